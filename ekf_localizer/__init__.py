@@ -1,0 +1,1 @@
+"""Landmark localization for wheeled robots."""

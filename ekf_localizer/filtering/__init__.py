@@ -1,0 +1,1 @@
+"""Gaussian prediction and update. Knows no robot."""

@@ -1,0 +1,49 @@
+"""The landmarks of a site, as records and as arrays with a spatial index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ekf_localizer.arrays import Integers
+
+
+class Landmark(NamedTuple):
+    """A cylinder (`radius`), a flat strip (`width`, `facing`) or a thing of unknown size."""
+
+    id: int
+    x: float
+    y: float
+    radius: float | None = None
+    width: float | None = None
+    facing: float | None = None
+    reflective: bool | None = None
+    std: float | None = None
+    name: str = ""
+
+
+class LandmarkMap:
+    """Code refers to a landmark by its index here; only users see its id.
+
+    The arrays hold NaN where the map does not say.
+    """
+
+    def __init__(self, landmarks: Iterable[Landmark], frame_id: str = "map") -> None:
+        self.landmarks = tuple(landmarks)
+        self.frame_id = frame_id
+        table = np.array([landmark[1:8] for landmark in self.landmarks], float).reshape(-1, 7)
+        self.positions = table[:, :2].copy()
+        self.radii, self.widths, self.facings, self.reflective, self.stds = table[:, 2:].T.copy()
+        self.ids: Integers = np.array([landmark.id for landmark in self.landmarks], np.int64)
+        self.index_of_id = {landmark.id: index for index, landmark in enumerate(self.landmarks)}
+        self.tree = cKDTree(self.positions)
+
+    def __len__(self) -> int:
+        return len(self.landmarks)
+
+    def near(self, x: float, y: float, distance: float) -> Integers:
+        """Return the indices, ascending, of the landmarks within `distance` of a point."""
+        return np.array(self.tree.query_ball_point((x, y), distance, return_sorted=True), np.int64)

@@ -1,0 +1,1 @@
+"""From odometry and observations to a pose."""

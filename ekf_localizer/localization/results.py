@@ -1,0 +1,51 @@
+"""What the localizer reports."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.geometry import Pose
+from ekf_localizer.readings import Observations
+
+UNMATCHED = -1
+
+
+class State(str, Enum):
+    WAITING = "waiting"
+    SEARCHING = "searching"
+    TRACKING = "tracking"
+    DEAD_RECKONING = "dead_reckoning"
+    LOST = "lost"
+
+
+class Estimate(NamedTuple):
+    """The base frame in the map at one odometry stamp."""
+
+    stamp: float
+    pose: Pose
+    covariance: Floats
+    """(3, 3), over x, y and yaw."""
+    state: State
+
+
+class ScanResult(NamedTuple):
+    """What became of one scan, or one message of observations."""
+
+    observations: Observations
+    landmarks: Integers
+    """For each observation, the index in the map of the landmark that it matched, or `UNMATCHED`."""
+    points: Floats | None = None
+    """(n, 2) observed centres in the map frame, by the corrected pose; None while there is none."""
+    nis: float = 0.0
+    """The normalized innovation squared, with two degrees of freedom for each match."""
+
+
+class Learnt(NamedTuple):
+    """One calibration value or noise level, as the filter has it now."""
+
+    value: float
+    std: float
+    determined: bool
+    """False while the drive has told little more than was assumed at the start."""

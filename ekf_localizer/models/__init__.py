@@ -1,0 +1,1 @@
+"""Motion and measurement models, each with its Jacobians."""

@@ -1,0 +1,107 @@
+"""Every parameter, defined once. The node, the commands and the reference page derive from this.
+
+A nested class gives dotted names (`initial_pose.x`), and `sensors` one group for each sensor
+frame (`sensors.laser.latency`). A default of None means that the data supplies the value.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Description(NamedTuple):
+    text: str
+    unit: str = ""
+    low: float = -math.inf
+    high: float = math.inf
+    tunable: bool = False
+    """Whether it may change while the node runs."""
+
+
+def parameter(
+    default: object,
+    text: str,
+    unit: str = "",
+    low: float = -math.inf,
+    high: float = math.inf,
+    tunable: bool = False,
+) -> Any:
+    """Define a dataclass field that carries its `Description`."""
+    description = Description(text, unit, low, high, tunable)
+    return field(default=default, metadata={"description": description})
+
+
+def learnt(text: str, unit: str, low: float, high: float) -> Any:
+    """Define the starting value of something that the filter goes on learning."""
+    return parameter(None, text, unit, low, high, tunable=True)
+
+
+@dataclass(frozen=True)
+class InitialPose:
+    x: float = parameter(0.0, "Where the base frame starts, in the map", "m")
+    y: float = parameter(0.0, "Where the base frame starts, in the map", "m")
+    yaw: float = parameter(0.0, "Its heading at the start", "rad")
+
+
+@dataclass(frozen=True)
+class SensorPose:
+    x: float | None = parameter(None, "The sensor's mount, where TF has none", "m", -100, 100)
+    y: float | None = parameter(None, "The sensor's mount, where TF has none", "m", -100, 100)
+    yaw: float | None = parameter(None, "The sensor's heading, where TF has none", "rad")
+
+
+@dataclass(frozen=True)
+class OdometryErrors:
+    speed_scale: float | None = learnt("True speed over reported speed", "", 0.2, 5)
+    speed_bias: float | None = learnt("Added to the reported speed", "m/s", -1, 1)
+    turn_scale: float | None = learnt("True yaw rate over reported yaw rate", "", 0.2, 5)
+    turn_bias: float | None = learnt("Added to the reported yaw rate", "rad/s", -1, 1)
+
+
+@dataclass(frozen=True)
+class SensorErrors:
+    range_scale: float | None = learnt("Measured range over true range", "", 0.5, 2)
+    range_bias: float | None = learnt("What the sensor adds to every range", "m", -1, 1)
+    latency: float | None = learnt("How late its stamps are, by odometry's clock", "s", -0.5, 0.5)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    map_file: str = parameter("", "The landmark map, a YAML file")
+    wheelbase: float = parameter(
+        0.0, "From rear to front axle; 0 for a differential drive", "m", 0, 50, tunable=True
+    )
+    rear_axle_offset: float = parameter(
+        0.0, "How far the base frame lies ahead of the rear axle", "m", -50, 50, tunable=True
+    )
+    auto_relocalize: bool = parameter(
+        True, "Search for the pose when lost; otherwise wait to be told", tunable=True
+    )
+    publish_odom_tf: bool = parameter(False, "Also send odom → base, where nothing else does")
+    global_frame_id: str = parameter("", "The map frame; empty takes the map file's `frame_id`")
+    odom_frame_id: str = parameter("", "The odom frame; empty takes the Odometry message's")
+    base_frame_id: str = parameter("", "The base frame; empty takes the Odometry message's child")
+    scan_topic: str = parameter("scan", "The LaserScan topic")
+    tf_broadcast: bool = parameter(True, "Send map → odom", tunable=True)
+    transform_tolerance: float | None = parameter(
+        None,
+        "How far map → odom is post-dated; by default three odometry periods, and at least 0.1 s",
+        "s",
+        0,
+        60,
+        tunable=True,
+    )
+    set_initial_pose: bool = parameter(False, "Start at `initial_pose` rather than search")
+    laser_min_range: float = parameter(
+        -1.0, "Ignore nearer returns; 0 or less takes the scan's own limit", "m", tunable=True
+    )
+    laser_max_range: float = parameter(
+        -1.0, "Ignore farther returns; 0 or less takes the scan's own limit", "m", tunable=True
+    )
+    initial_pose: InitialPose = InitialPose()
+    sensor_pose: SensorPose = SensorPose()
+    odometry: OdometryErrors = OdometryErrors()
+    sensors: Mapping[str, SensorErrors] = field(default_factory=dict)
