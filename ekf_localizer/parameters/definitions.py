@@ -7,6 +7,7 @@ frame (`sensors.laser.latency`). A default of None means that the data supplies 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -105,3 +106,8 @@ class Parameters:
     sensor_pose: SensorPose = SensorPose()
     odometry: OdometryErrors = OdometryErrors()
     sensors: Mapping[str, SensorErrors] = field(default_factory=dict)
+
+
+def sensor_key(frame: str) -> str:
+    """Return the name under `sensors` for a frame: `r1/laser` becomes `r1_laser`."""
+    return re.sub(r"\W+", "_", frame).strip("_") or "sensor"
