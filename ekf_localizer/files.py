@@ -1,0 +1,78 @@
+"""Writing files so that none is ever half written, and none of the user's is lost."""
+
+from __future__ import annotations
+
+import filecmp
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from ekf_localizer.errors import InputError
+
+
+def require_free(path: Path, remedy: str = "Choose another output path") -> None:
+    """Refuse a path that is taken. Call this before long work, so that the user hears at once."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. {remedy}.")
+
+
+@contextmanager
+def staged(path: Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch path of the same name; the file made there becomes `path` in one step.
+
+    If the block fails or the process is killed, `path` stays as it was. A file that is there
+    already is refused, or with `overwrite` kept beside the new one as `NAME.1.bak`, `.2.bak`...
+    """
+    if not overwrite:
+        require_free(path)
+    target = Path(os.path.realpath(path))  # Write through a link rather than replace it.
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder or a device. Give the path of a file.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if not overwrite:
+                require_free(path)  # It may have appeared in the meantime.
+            _put_in_place(draft, target)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Choose an output folder that you may write to and that has room."
+        ) from error
+
+
+@contextmanager
+def writing(path: Path, overwrite: bool = False) -> Iterator[TextIO]:
+    """Open a `staged` text file."""
+    with staged(path, overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        yield stream
+
+
+def write_text(path: Path, text: str, overwrite: bool = False) -> None:
+    """Write a `staged` text file at once."""
+    with writing(path, overwrite) as stream:
+        stream.write(text)
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    with draft.open("rb") as stream:
+        os.fsync(stream.fileno())  # Or a power cut could leave the new name on an empty file.
+    if target.exists():
+        shutil.copymode(target, draft)
+        if not filecmp.cmp(draft, target, shallow=False):
+            _keep_copy(target)
+    draft.replace(target)
+
+
+def _keep_copy(path: Path) -> None:
+    """Copy rather than rename, so that there is no moment without a file at `path`."""
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+    with staged(next(name for name in names if not os.path.lexists(name))) as draft:
+        shutil.copy2(path, draft)

@@ -1,0 +1,177 @@
+"""The landmark map's YAML file. docs/maps.md describes it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ekf_localizer.errors import InputError
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.user_text import nearest_name, quote, to_number, to_switch
+from ekf_localizer.yaml_file import Limits, Table, Value, read_yaml
+
+MAX_LANDMARKS = 200_000
+LIMITS = Limits(mebibytes=48, entries=MAX_LANDMARKS, values=20 * MAX_LANDMARKS)
+MAX_ID = 2**31 - 1  # Ids travel in a point cloud's int32 field.
+RANGES = {
+    "x": (-1e8, 1e8, "m"),
+    "y": (-1e8, 1e8, "m"),
+    "radius": (1e-4, 5, "m"),
+    "width": (1e-4, 10, "m"),
+    "facing": (-6.3, 6.3, "rad"),  # A full turn either way, rounded up. More must be degrees.
+    "std": (0, 100, "m"),
+}
+MAP_KEYS = ("frame_id", "landmarks")
+LANDMARK_KEYS = ("id", "name", "x", "y", "radius", "width", "facing", "reflective", "std")
+DECIMALS = 6
+EXAMPLE = "`landmarks:` and below it a line such as `- {x: 1.5, y: 2.0}` for each"
+
+
+def load_map(path: str | Path) -> LandmarkMap:
+    """Read a map, or raise an `InputError` that names the file, the landmark and the cause."""
+    if not str(path):
+        raise InputError("No landmark map is given. Set map_file to its YAML file.")
+    try:
+        return _parse_map(read_yaml(Path(path).expanduser(), LIMITS))
+    except InputError as error:
+        raise InputError(f"Map {path}: {error}") from error
+
+
+def format_map(landmark_map: LandmarkMap) -> str:
+    """Return the text of a map's file, with a line for each landmark."""
+    rows = [_row(landmark) for landmark in landmark_map.landmarks]
+    return yaml.dump(
+        {"frame_id": landmark_map.frame_id, "landmarks": rows},
+        Dumper=yaml.CSafeDumper,
+        default_flow_style=None,
+        sort_keys=False,
+        allow_unicode=True,
+        width=-1,
+    )
+
+
+def _row(landmark: Landmark) -> dict[str, object]:
+    """Return what is known of a landmark, as Python's own types where it may hold numpy's."""
+    row: dict[str, object] = {"id": int(landmark.id)}
+    for key in LANDMARK_KEYS[1:]:
+        value = getattr(landmark, key)
+        if key in RANGES and value is not None:
+            row[key] = round(float(value), DECIMALS)
+        elif value not in (None, ""):
+            row[key] = str(value) if key == "name" else bool(value)
+    return row
+
+
+def _parse_map(document: Value) -> LandmarkMap:
+    if not isinstance(document, Table):
+        raise InputError(f"has no landmarks. Write {EXAMPLE}.")
+    if "image" in document.names:
+        raise InputError("is an occupancy grid. Give a landmark map, as `survey` makes.")
+    fields = _fields(document, MAP_KEYS)
+    entries = fields.get("landmarks")
+    if not isinstance(entries, list) or not entries:
+        raise InputError(f"has no landmarks in a list. Write {EXAMPLE}.")
+    frame_id = _text("frame_id", fields.get("frame_id")).lstrip("/")
+    return LandmarkMap(_parse_landmarks(entries), frame_id or "map")
+
+
+def _parse_landmarks(entries: list[Value]) -> list[Landmark]:
+    landmarks = []
+    place_of_label: dict[int | str, int] = {}
+    for place, entry in enumerate(entries, 1):
+        try:
+            label, properties = _parse_landmark(entry)
+            if label != "" and (first := place_of_label.setdefault(label, place)) != place:
+                raise InputError(
+                    f"the id {quote(label)} is repeated from {_describe(first, entries[first - 1])}"
+                    ". Give each landmark its own."
+                )
+        except InputError as error:
+            raise InputError(f"{_describe(place, entry)}: {error}") from error
+        landmarks.append((label, properties))
+    ids = _ids([label for label, _ in landmarks])
+    return [Landmark(id_, **fields) for id_, (_, fields) in zip(ids, landmarks, strict=True)]
+
+
+def _parse_landmark(entry: Value) -> tuple[int | str, dict[str, Any]]:
+    """Return what stands as the landmark's id, and its other fields."""
+    if not isinstance(entry, Table):
+        raise InputError(f"is {quote(entry)}. Write it as `- {{x: 1.5, y: 2.0}}`.")
+    fields = _fields(entry, LANDMARK_KEYS)
+    for key in "xy":
+        if key not in fields:
+            raise InputError(f"{key} is missing. Give it in metres.")
+    if "radius" in fields and "width" in fields:
+        raise InputError("has both a radius (a cylinder) and a width (a flat strip). Keep one.")
+    properties: dict[str, Any] = {
+        key: to_number(key, value, *RANGES[key]) for key, value in fields.items() if key in RANGES
+    }
+    if "reflective" in fields:
+        properties["reflective"] = to_switch("reflective", fields["reflective"])
+    label = _label(_text("id", fields.get("id")))
+    name = _text("name", fields.get("name"))
+    properties["name"] = f"{label} {name}".strip() if isinstance(label, str) else name
+    return label, properties
+
+
+def _fields(table: Table, keys: Collection[str]) -> dict[str, Value]:
+    """Return the values that are filled in, by their keys in lower case."""
+    fields: dict[str, Value] = {}
+    for typed, value in table.items():
+        key = typed.strip().lower()
+        if key not in keys:
+            raise InputError(_explain_unknown(typed, value, keys))
+        if key in fields:
+            raise InputError(f"{key} is given twice. Remove one, or start a new entry with `-`.")
+        fields[key] = value
+    return {key: value for key, value in fields.items() if value is not None and value != ""}
+
+
+def _explain_unknown(key: str, value: Value, keys: Collection[str]) -> str:
+    if value is None and re.match(r"\d", key):  # YAML reads {x: 1,5} as x: 1 and a key 5.
+        return f"a decimal comma stands before {quote(key)}. Write a decimal point."
+    if ":" in key:
+        return f"{quote(key)} needs a space after its colon."
+    if nearest := nearest_name(key, keys):
+        return f"unknown key {quote(key)}. Did you mean {nearest}?"
+    return f"unknown key {quote(key)}. The keys are {', '.join(keys)}."
+
+
+def _text(key: str, value: Value) -> str:
+    if isinstance(value, Table | list):
+        raise InputError(f"{key} is a list or a mapping. Write text, in quotes if it has brackets.")
+    return (value or "").strip()
+
+
+def _label(text: str) -> int | str:
+    """Return an id as an integer, or as text if it is no number."""
+    if not re.fullmatch(r"[-+]?\d+(\.\d*)?", text):
+        return text
+    number = to_number("id", text, 0, MAX_ID)
+    if number != math.floor(number):
+        raise InputError(f"id is {text}. Write a whole number, and put other labels in name.")
+    return int(number)
+
+
+def _ids(labels: list[int | str]) -> list[int]:
+    """Number the landmarks that have no integer id: by their place, unless that id is taken."""
+    taken = {label for label in labels if isinstance(label, int)}
+    spare = (id_ for id_ in itertools.count(len(labels) + 1) if id_ not in taken)
+    return [
+        label if isinstance(label, int) else next(spare) if place in taken else place
+        for place, label in enumerate(labels, 1)
+    ]
+
+
+def _describe(place: int, entry: Value) -> str:
+    """Say which landmark is meant, in every way that helps to find it."""
+    if not isinstance(entry, Table):
+        return f"landmark {place}"
+    labels = [f", {key} {quote(value)}" for key, value in entry.items() if key in ("id", "name")]
+    return f"landmark {place} (line {entry.line}{''.join(labels[:2])})"
