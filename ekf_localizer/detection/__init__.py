@@ -1,0 +1,1 @@
+"""From a scan to the centres of the landmarks in it."""
