@@ -28,7 +28,7 @@ create_venv() {
   "$python" -m venv $clear "$@" "$venv" ||
     fail "$python cannot make a venv. On Debian or Ubuntu: sudo apt install python3-venv"
   install --upgrade pip
-  install --editable ".[test,lint]" --config-settings editable_mode=compat
+  install --editable ".[test,lint]"
 }
 
 install() {

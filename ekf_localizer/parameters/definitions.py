@@ -81,6 +81,7 @@ class Parameters:
     auto_relocalize: bool = parameter(
         True, "Search for the pose when lost; otherwise wait to be told", tunable=True
     )
+    autostart: bool = parameter(True, "Activate at once; false leaves it to a lifecycle manager")
     publish_odom_tf: bool = parameter(False, "Also send odom → base, where nothing else does")
     global_frame_id: str = parameter("", "The map frame; empty takes the map file's `frame_id`")
     odom_frame_id: str = parameter("", "The odom frame; empty takes the Odometry message's")
