@@ -37,6 +37,9 @@ class LandmarkMap:
         table = np.array([landmark[1:8] for landmark in self.landmarks], float).reshape(-1, 7)
         self.positions = table[:, :2].copy()
         self.radii, self.widths, self.facings, self.reflective, self.stds = table[:, 2:].T.copy()
+        self.variances = np.nan_to_num(self.stds) ** 2
+        self.half_sizes = np.fmax(self.radii, self.widths / 2)
+        self.depths = np.where(np.isnan(self.widths), self.radii, 0.0)  # from surface to centre
         self.ids: Integers = np.array([landmark.id for landmark in self.landmarks], np.int64)
         self.index_of_id = {landmark.id: index for index, landmark in enumerate(self.landmarks)}
         self.tree = cKDTree(self.positions)

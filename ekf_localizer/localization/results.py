@@ -40,6 +40,12 @@ class ScanResult(NamedTuple):
     """(n, 2) observed centres in the map frame, by the corrected pose; None while there is none."""
     nis: float = 0.0
     """The normalized innovation squared, with two degrees of freedom for each match."""
+    base: Pose = Pose()
+    """The corrected pose in the middle of the sweep, to which `observations` are de-skewed."""
+    covariance: Floats | None = None
+    """(3, 3), of `base`."""
+    time: float = 0.0
+    """The middle of the sweep, by odometry's clock."""
 
 
 class Learnt(NamedTuple):

@@ -1,6 +1,7 @@
 """Motion along a circular arc: exact for a constant speed and yaw rate."""
 
 import math
+from collections.abc import Sequence
 
 from ekf_localizer.geometry import Pose
 
@@ -18,7 +19,7 @@ def chord_ratio_slope(turn: float) -> float:
     return (math.cos(turn / 2) - chord_ratio(turn)) / turn
 
 
-def follow_arc(start: Pose, ahead: float, left: float, turn: float) -> Pose:
+def follow_arc(start: Sequence[float], ahead: float, left: float, turn: float) -> Pose:
     """Return the pose after travelling `ahead` and `left`, in the turning frame, through `turn`.
 
     The chord points along the heading at mid-turn. The yaw is not wrapped, so that turns add up.
@@ -29,10 +30,10 @@ def follow_arc(start: Pose, ahead: float, left: float, turn: float) -> Pose:
     return Pose(x + cos * ahead - sin * left, y + sin * ahead + cos * left, yaw + turn)
 
 
-def arc_between(start: Pose, end: Pose) -> tuple[float, float, float]:
+def arc_between(start: Sequence[float], end: Sequence[float]) -> tuple[float, float, float]:
     """Return the `ahead`, `left` and `turn` with which `follow_arc` leads from `start` to `end`."""
-    turn = end.yaw - start.yaw
+    x, y, yaw = start
+    dx, dy, turn = end[0] - x, end[1] - y, end[2] - yaw
     ratio = chord_ratio(turn)
-    cos, sin = math.cos(start.yaw + turn / 2) / ratio, math.sin(start.yaw + turn / 2) / ratio
-    dx, dy = end.x - start.x, end.y - start.y
+    cos, sin = math.cos(yaw + turn / 2) / ratio, math.sin(yaw + turn / 2) / ratio
     return cos * dx + sin * dy, cos * dy - sin * dx, turn

@@ -40,6 +40,11 @@ def learnt(text: str, unit: str, low: float, high: float) -> Any:
     return parameter(None, text, unit, low, high, tunable=True)
 
 
+def level(text: str) -> Any:
+    """Define the starting value of a noise level, as a factor on its nominal size."""
+    return learnt(text, "× nominal", 0.01, 100)
+
+
 @dataclass(frozen=True)
 class InitialPose:
     x: float = parameter(0.0, "Where the base frame starts, in the map", "m")
@@ -58,8 +63,18 @@ class SensorPose:
 class OdometryErrors:
     speed_scale: float | None = learnt("True speed over reported speed", "", 0.2, 5)
     speed_bias: float | None = learnt("Added to the reported speed", "m/s", -1, 1)
+    cornering_loss: float | None = learnt("Share of the speed lost for each rad/s", "s", -5, 5)
+    crab: float | None = learnt("Angle from the heading to the direction of travel", "rad", -1, 1)
+    axle_offset: float | None = learnt("`rear_axle_offset`, as the drive shows it", "m", -50, 50)
     turn_scale: float | None = learnt("True yaw rate over reported yaw rate", "", 0.2, 5)
     turn_bias: float | None = learnt("Added to the reported yaw rate", "rad/s", -1, 1)
+    veer: float | None = learnt("Unreported turn for each metre driven", "rad/m", -2, 2)
+    speed_noise: float | None = level("Noise in the speed")
+    surge_noise: float | None = level("Extra noise while the speed changes")
+    slip_noise: float | None = level("Sideways slip")
+    turn_noise: float | None = level("Noise in the yaw rate, or in a car's steering")
+    cornering_noise: float | None = level("Extra yaw noise while turning")
+    swerve_noise: float | None = level("Extra yaw noise while the yaw rate changes")
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,17 @@ class SensorErrors:
     range_scale: float | None = learnt("Measured range over true range", "", 0.5, 2)
     range_bias: float | None = learnt("What the sensor adds to every range", "m", -1, 1)
     latency: float | None = learnt("How late its stamps are, by odometry's clock", "s", -0.5, 0.5)
+    sweep_error: float | None = learnt("True sweep time less the declared one", "s", -1, 1)
+    range_noise: float | None = level("Range noise")
+    far_range_noise: float | None = level("Range noise that grows with distance")
+    bearing_noise: float | None = level("Bearing noise")
+    near_bearing_noise: float | None = level("Bearing noise that shrinks with distance")
+    range_distortion: float | None = level("Range error that lasts from scan to scan")
+    far_range_distortion: float | None = level("Lasting range error that grows with distance")
+    bearing_distortion: float | None = level("Bearing error that lasts from scan to scan")
+    near_bearing_distortion: float | None = level(
+        "Lasting bearing error that shrinks with distance"
+    )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,26 @@
+"""Down-weighting of measured values that disagree with the prior and with one another."""
+
+import numpy as np
+
+from ekf_localizer.arrays import Floats
+
+THRESHOLD = 3.0  # standard deviations
+
+
+def outlier_variances(innovation: Floats, information: Floats) -> tuple[Floats, Floats]:
+    """Return the variance to add to each value, and how far out those that need some were.
+
+    Each value is compared with what all the others predict for it. The worst gets enough variance
+    to bring it to `THRESHOLD`, so its pull fades as it strays; then the rest are judged again.
+    """
+    extra, surprises = np.zeros(len(innovation)), np.zeros(len(innovation))
+    for _ in innovation:
+        squares = information.dot(innovation) ** 2 / information.diagonal()
+        worst = squares.argmax()
+        if squares[worst] < 1.1 * THRESHOLD**2:
+            break
+        column, excess = information[worst], squares[worst] / THRESHOLD**2
+        extra[worst] += (excess - 1) / column[worst]
+        surprises[worst] = max(surprises[worst], squares[worst] ** 0.5)
+        information = information - np.outer(column, column * ((1 - 1 / excess) / column[worst]))
+    return extra, surprises

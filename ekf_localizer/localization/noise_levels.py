@@ -1,0 +1,48 @@
+"""Noise levels that climb the likelihood of what the filter has just seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ekf_localizer.arrays import Floats
+from ekf_localizer.filtering.variance_components import Measurement, Transition, weigh_levels
+
+LOWEST, HIGHEST = 0.02, 50.0  # times the nominal standard deviation
+FIRST_WINDOW, LONGEST_WINDOW = 10, 100  # steps; short at first, to settle quickly
+WINDOW_GROWTH = 1.1
+MEMORY = 0.8  # the share of the evidence that outlasts a window
+INERTIA = 1.0  # degrees of freedom that vouch for the level as it is
+LARGEST_STEP = 4.0
+
+
+class NoiseLevels(NamedTuple):
+    """Factors on nominal variances. Immutable, so that a rewind takes back what was learnt."""
+
+    factors: Floats = np.zeros(0)
+    evidence: Floats = np.zeros(0)
+    """The recent degrees of freedom behind each factor."""
+    steps: tuple[Transition | Measurement, ...] = ()
+    window: float = FIRST_WINDOW
+
+    def extended(self, levels: Sequence[float]) -> NoiseLevels:
+        """Add levels, given as factors on a standard deviation."""
+        factors = np.append(self.factors, np.square(levels))
+        evidence = np.append(self.evidence, np.zeros(len(levels)))
+        return NoiseLevels(factors, evidence, self.steps, FIRST_WINDOW)
+
+    def after(self, step: Transition | Measurement) -> NoiseLevels:
+        """Note one step of the filter, and adapt once there is a window of them."""
+        steps = (*self.steps, step)
+        if len(steps) < self.window or (
+            isinstance(step, Transition) and len(steps) < 2 * self.window
+        ):
+            return NoiseLevels(self.factors, self.evidence, steps, self.window)
+        shown, expected = weigh_levels(steps, len(self.factors))
+        held = MEMORY * self.evidence
+        change = (held + INERTIA + shown) / (held + INERTIA + expected)
+        factors = self.factors * change.clip(1 / LARGEST_STEP, LARGEST_STEP)
+        window = min(self.window * WINDOW_GROWTH, LONGEST_WINDOW)
+        return NoiseLevels(factors.clip(LOWEST**2, HIGHEST**2), held + expected, (), window)

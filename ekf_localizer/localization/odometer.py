@@ -1,0 +1,122 @@
+"""The recent odometry, integrated once, so that the travel between any two times costs the same."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from operator import sub
+from typing import NamedTuple
+
+from ekf_localizer.models.arc import arc_between, follow_arc
+from ekf_localizer.models.bicycle import Travel
+from ekf_localizer.readings import Odometry
+
+SMOOTHING_TIME = 0.05  # s
+JITTER_TIME = 2.0  # s
+SLACK = 2.5  # in standard deviations of the smoothed value
+LONGEST_PERIOD = 0.25  # s; a longer silence is a gap, in which the vehicle may have done anything
+GAP_ACCELERATION = 1.0  # m/s², one standard deviation
+GAP_TURN_ACCELERATION = 0.5  # rad/s²
+
+Totals = tuple[float, ...]
+"""The raw pose with its yaw unwrapped, then the running sums of `Travel`'s other fields."""
+
+
+class _Signal(NamedTuple):
+    """Speed or yaw rate, with a steady version that noise alone does not move."""
+
+    raw: float = 0.0
+    smooth: float = 0.0
+    steady: float = 0.0
+    jitter: float = 0.0
+
+    def follow(self, raw: float, elapsed: float) -> _Signal:
+        previous, smooth, steady, jitter = self
+        weight = elapsed / (elapsed + SMOOTHING_TIME)
+        smooth += weight * (raw - smooth)
+        jitter += elapsed / (elapsed + JITTER_TIME) * (abs(raw - previous) - jitter)
+        slack = SLACK * jitter * math.sqrt(weight / 2) if raw else 0.0
+        return _Signal(raw, smooth, min(max(steady, smooth - slack), smooth + slack), jitter)
+
+
+class _Entry(NamedTuple):
+    odometry: Odometry
+    speed: _Signal
+    yaw_rate: _Signal
+    totals: Totals
+
+
+class Odometer:
+    def __init__(self) -> None:
+        self.stamps: list[float] = []
+        self._entries: list[_Entry] = []
+
+    def add(self, odometry: Odometry) -> bool:
+        """Take a reading in its place by stamp. Refuse a duplicate, or one before all others."""
+        stamps, entries = self.stamps, self._entries
+        if not stamps:
+            _, speed, yaw_rate, _ = odometry
+            signals = _Signal(speed, speed, speed), _Signal(yaw_rate, yaw_rate, yaw_rate)
+            entries.append(_Entry(odometry, *signals, (0.0,) * len(Travel._fields)))
+            stamps.append(odometry.stamp)
+            return True
+        place = bisect_left(stamps, odometry.stamp)
+        if place == 0 or (place < len(stamps) and stamps[place] == odometry.stamp):
+            return False
+        stamps.insert(place, odometry.stamp)
+        entries.insert(place, _extend(entries[place - 1], odometry))
+        for later in range(place + 1, len(entries)):
+            entries[later] = _extend(entries[later - 1], entries[later].odometry)
+        return True
+
+    def totals(self, time: float) -> Totals:
+        """Return the totals at `time`. Beyond either end, the nearest reading holds."""
+        entry = self._entry(time)
+        return _carry(entry.totals, entry, time - entry.odometry.stamp)
+
+    def steady_velocity(self, time: float) -> tuple[float, float]:
+        """Return the speed and yaw rate at `time`, free of noise."""
+        entry = self._entry(time)
+        return entry.speed.steady, entry.yaw_rate.steady
+
+    def forget_before(self, time: float) -> None:
+        count = max(bisect_left(self.stamps, time) - 1, 0)
+        del self.stamps[:count], self._entries[:count]
+
+    def _entry(self, time: float) -> _Entry:
+        return self._entries[bisect_left(self.stamps, time, 0, len(self.stamps) - 1)]
+
+
+def travel_between(start: Totals, end: Totals) -> Travel:
+    """Return the one arc that joins two totals, which must be less than a full turn apart."""
+    return Travel(*arc_between(start[:3], end[:3]), *map(sub, end[3:], start[3:]))
+
+
+def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
+    elapsed = odometry.stamp - previous.odometry.stamp
+    speed = previous.speed.follow(odometry.speed, elapsed)
+    yaw_rate = previous.yaw_rate.follow(odometry.yaw_rate, elapsed)
+    totals = _carry(previous.totals, _Entry(odometry, speed, yaw_rate, ()), elapsed)
+    if elapsed > LONGEST_PERIOD and any(odometry[1:]):
+        reach = (elapsed - LONGEST_PERIOD) ** 2 / 2
+        shift, turn = GAP_ACCELERATION * reach, min(GAP_TURN_ACCELERATION * reach, math.pi)
+        totals = (*totals[:-2], totals[-2] + shift**2, totals[-1] + turn**2)
+    return _Entry(odometry, speed, yaw_rate, totals)
+
+
+def _carry(totals: Totals, entry: _Entry, elapsed: float) -> Totals:
+    """Return `totals` after `elapsed` seconds at the entry's velocity."""
+    x, y, yaw, duration, steady_ahead, steady_turn, surge, swerve, unseen_shift, unseen_turn = (
+        totals
+    )
+    (_, speed, yaw_rate, lateral_speed), speeds, yaw_rates, _ = entry
+    return (
+        *follow_arc((x, y, yaw), speed * elapsed, lateral_speed * elapsed, yaw_rate * elapsed),
+        duration + elapsed if speed or yaw_rate or lateral_speed else duration,
+        steady_ahead + speeds.steady * elapsed,
+        steady_turn + yaw_rates.steady * elapsed,
+        surge + (speed - speeds.smooth) ** 2 * elapsed,
+        swerve + (yaw_rate - yaw_rates.smooth) ** 2 * elapsed,
+        unseen_shift,
+        unseen_turn,
+    )

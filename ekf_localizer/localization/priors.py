@@ -1,0 +1,47 @@
+"""What is assumed of each calibration value before any data, and how fast it may change."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ekf_localizer.models import bicycle
+from ekf_localizer.parameters.definitions import Parameters
+
+
+class Prior(NamedTuple):
+    mean: float
+    std: float
+    drift: float
+    """The standard deviation of its change over an hour's driving."""
+
+    def given(self, value: float | None) -> Prior:
+        """Start from a value that `calibrate` or the user supplied, if there is one."""
+        return self if value is None else Prior(value, self.std * GIVEN_SHARE, self.drift)
+
+
+GIVEN_SHARE = 0.2  # of the doubt remains; tyres and loads change between drives
+
+SENSOR_PRIORS = {
+    "range_scale": Prior(1.0, 0.01, 0.001),
+    "range_bias": Prior(0.0, 0.03, 0.003),
+    "latency": Prior(0.0, 0.1, 0.01),
+    "sweep_error": Prior(0.0, 0.07, 0.002),
+}
+
+
+def odometry_priors(parameters: Parameters) -> dict[str, Prior]:
+    """Return the prior of each of `bicycle.CALIBRATION`, in that order."""
+    priors = {
+        "speed_scale": Prior(1.0, 0.05, 0.02),
+        "speed_bias": Prior(0.0, 0.015, 0.005),
+        "cornering_loss": Prior(0.0, 0.2, 0.05),
+        "crab": Prior(0.0, 0.04, 0.01),
+        "axle_offset": Prior(parameters.rear_axle_offset, 0.1, 0.005),
+        "turn_scale": Prior(1.0, 0.1, 0.03),
+        "turn_bias": Prior(0.0, 0.01, 0.005),
+        "veer": Prior(0.0, 0.03, 0.01),
+    }
+    if parameters.wheelbase:  # A car's yaw errors come from its steering, and vanish at rest.
+        priors["turn_bias"] = Prior(0.0, 0.002, 0.001)
+        priors["veer"] = Prior(0.0, 0.02 / parameters.wheelbase, 0.005 / parameters.wheelbase)
+    return {name: priors[name] for name in bicycle.CALIBRATION}

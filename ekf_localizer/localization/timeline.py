@@ -1,0 +1,183 @@
+"""Readings in the order of their times, whatever the order of their arrival."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from ekf_localizer.arrays import Floats
+from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization import calibration
+from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.forecast import Forecast
+from ekf_localizer.localization.fusion import fuse
+from ekf_localizer.localization.odometer import Odometer
+from ekf_localizer.localization.prediction import LONGEST_STEP, predict
+from ekf_localizer.localization.results import ScanResult
+from ekf_localizer.localization.timing import LARGEST_LATENCY, LONGEST_SWEEP, sweep_span
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.readings import Observations, Odometry
+
+WINDOW = 1.0  # s: how far a stamp may lie behind the newest odometry
+HISTORY = WINDOW + LARGEST_LATENCY
+EXTRAPOLATION = 0.04  # s: a scan this far past the odometry does not wait for more
+MOST_WAITING = 200  # scans
+
+
+@dataclass
+class _Event:
+    time: float
+    observations: Observations
+    age: float
+    """How long after its stamp it arrived, by odometry's clock."""
+    after: Belief | None = None
+    reported: bool = False
+
+
+class Timeline:
+    """Each scan is fused where it belongs. One that comes late rewinds to the belief before it."""
+
+    def __init__(self, landmark_map: LandmarkMap, parameters: Parameters, first: Odometry) -> None:
+        self.landmark_map = landmark_map
+        self.parameters = parameters
+        self.matching = False
+        """While False, the pose is only dead reckoned."""
+        self.dropped: Counter[str] = Counter()
+        self.odometer = Odometer()
+        self.odometer.add(first)
+        self.now = first.stamp
+        """The newest odometry stamp."""
+        self._origin = calibration.first_belief(
+            parameters, self.now, self.odometer.totals(self.now)
+        )
+        self._events: list[_Event] = []
+        self._applied = 0
+        self._forecast: Forecast | None = None
+
+    @property
+    def belief(self) -> Belief:
+        """The belief after the last scan that has been applied."""
+        return (self._events[self._applied - 1].after if self._applied else None) or self._origin
+
+    def add_odometry(self, odometry: Odometry) -> bool:
+        """Take a reading, and tell whether it is the newest."""
+        stamp = odometry.stamp
+        if stamp < self.now - WINDOW:
+            self.dropped["odometry too late"] += 1
+        elif not self.odometer.add(odometry):
+            self.dropped["repeated odometry"] += 1
+        elif stamp > self.now:
+            self.now = stamp
+            return True
+        else:
+            stamps = self.odometer.stamps
+            self._rewind(self._place(stamps[stamps.index(stamp) - 1] - LONGEST_SWEEP / 2))
+        return False
+
+    def add_observations(self, observations: Observations) -> None:
+        if observations.stamp < max(self.now, self.odometer.stamps[0] + WINDOW / 2) - WINDOW:
+            self.dropped["scan too late"] += 1
+            return
+        if any(_same(event.observations, observations) for event in self._events):
+            self.dropped["repeated scan"] += 1
+            return
+        if len(self._events) - self._applied >= MOST_WAITING:
+            self.dropped["scan with no odometry"] += 1
+            del self._events[self._applied]
+        time = observations.stamp
+        if observations.sensor in self.belief.sensors:
+            time = sweep_span(self.belief, observations)[0]
+        # A change in the learnt latency must not reorder one sensor's scans.
+        place = self._place(time)
+        for index, event in enumerate(self._events):
+            if event.observations.sensor == observations.sensor:
+                earlier = event.observations.stamp <= observations.stamp
+                place = max(place, index + 1) if earlier else min(place, index)
+        self._events.insert(place, _Event(time, observations, self.now - observations.stamp))
+        self._rewind(place)
+
+    def advance(self) -> ScanResult | None:
+        """Apply the scans that the odometry covers, up to the first that has not been reported."""
+        while self._applied < len(self._events):
+            event, belief = self._events[self._applied], self.belief
+            if event.observations.sensor not in belief.sensors:
+                belief = calibration.add_sensor(
+                    belief, event.observations, event.age, self.parameters
+                )
+            time, sweep = sweep_span(belief, event.observations)
+            if time + abs(sweep) / 2 > self.now + EXTRAPOLATION:
+                break
+            landmark_map = self.landmark_map if self.matching else None
+            event.after, result = fuse(
+                belief, event.observations, self.odometer, landmark_map, self.parameters.wheelbase
+            )
+            self._applied += 1
+            self._forecast = None
+            if not event.reported:
+                event.reported = True
+                self._forget_old()
+                return result
+        return None
+
+    def estimate(self) -> tuple[Pose, Floats]:
+        """Return the pose and its covariance at the newest odometry."""
+        wheelbase = self.parameters.wheelbase
+        if self._forecast is None:
+            self._forecast = Forecast(self.belief, self.odometer, wheelbase)
+        start = self._forecast.belief
+        if self.now - start.time > 2 * LONGEST_STEP:
+            start = predict(start, self.odometer, self.now - LONGEST_STEP / 2, wheelbase)
+            self._forecast = Forecast(start, self.odometer, wheelbase)
+            self._forget_old()
+        return self._forecast.at(self.now, self.odometer)
+
+    def place(
+        self, pose: Pose, covariance: Floats, time: float, belief: Belief | None = None
+    ) -> None:
+        """Put the vehicle at `pose` at a recent `time`, and match from there on.
+
+        The calibration is that of `belief`, by default the present one.
+        """
+        placed = (belief or self.belief).copy()
+        placed.time, placed.totals = time, self.odometer.totals(time)
+        placed.restart([0, 1, 2], np.array(pose), covariance)
+        self._begin_at(placed)
+        self.matching = True
+
+    def retune(self, parameters: Parameters) -> None:
+        self._begin_at(calibration.retuned(self.belief, self.parameters, parameters))
+        self.parameters = parameters
+
+    def _begin_at(self, belief: Belief) -> None:
+        del self._events[: self._applied]
+        self._origin, self._applied, self._forecast = belief, 0, None
+
+    def _place(self, time: float) -> int:
+        return bisect_right(self._events, time, key=lambda event: event.time)
+
+    def _rewind(self, place: int) -> None:
+        if place < self._applied:
+            self._applied, self._forecast = place, None
+
+    def _forget_old(self) -> None:
+        """Let go of what no late reading can change any more."""
+        horizon = self.now - HISTORY
+        while self._applied and self._events[0].time < horizon:
+            self._origin = self._events.pop(0).after or self._origin
+            self._applied -= 1
+        if not self._events and self._origin.time < horizon - HISTORY:
+            self._origin = predict(self._origin, self.odometer, horizon, self.parameters.wheelbase)
+        self.odometer.forget_before(min(self._origin.time, horizon) - LONGEST_SWEEP)
+
+
+def _same(one: Observations, other: Observations) -> bool:
+    """A detector may send several messages with one stamp, so the content counts too."""
+    return (
+        one.stamp == other.stamp
+        and one.sensor == other.sensor
+        and np.array_equal(one.bearings, other.bearings)
+    )
