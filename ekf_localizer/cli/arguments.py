@@ -1,0 +1,69 @@
+"""The arguments that several commands share, and what they stand for."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from ekf_localizer.offline.bag import Bag
+from ekf_localizer.offline.bag_topics import Role, TopicChoice, choose_topics
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.parameters.parameter_file import load_parameters
+
+BAG_HELP = "a rosbag2 folder, a .mcap or .db3 file, or a ROS 1 .bag file"
+
+
+def add_parameter_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("parameters")
+    group.add_argument(
+        "--initial-pose",
+        nargs=3,
+        metavar=("X", "Y", "YAW"),
+        help="where the base frame starts in the map, in metres and radians",
+    )
+    group.add_argument("--params", type=Path, metavar="FILE", help="the node's parameter file")
+    group.add_argument(
+        "-p",
+        "--param",
+        action="append",
+        default=[],
+        metavar="NAME:=VALUE",
+        help="set one parameter, over the file's value; may be repeated",
+    )
+
+
+def add_topic_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "topics", "By default found by type and by their usual names."
+    )
+    group.add_argument("--odom-topic", default="", metavar="TOPIC", help="the Odometry to read")
+    for flag, purpose in (
+        ("--scan-topic", "a LaserScan to read; repeat it for several lidars"),
+        ("--observations-topic", "a PointCloud2 of landmark centres to read; may be repeated"),
+    ):
+        group.add_argument(flag, action="append", default=[], metavar="TOPIC", help=purpose)
+
+
+def read_parameters(arguments: argparse.Namespace) -> Parameters:
+    """Return the file's parameters, overridden by `-p` and then by `--initial-pose`."""
+    assignments = list(arguments.param)
+    if arguments.initial_pose:
+        x, y, yaw = (value.rstrip(",") for value in arguments.initial_pose)  # Pasted from a list.
+        assignments += [f"initial_pose.x:={x}", f"initial_pose.y:={y}", f"initial_pose.yaw:={yaw}"]
+        assignments.append("set_initial_pose:=true")
+    parameters, notes = load_parameters(arguments.params, assignments)
+    warn(notes)
+    return parameters
+
+
+def read_roles(arguments: argparse.Namespace, bag: Bag, parameters: Parameters) -> dict[str, Role]:
+    """Return the topics to read, each with what it is for."""
+    choice = TopicChoice(arguments.odom_topic, arguments.scan_topic, arguments.observations_topic)
+    return choose_topics(bag.topics, choice, parameters.scan_topic, bag.notes)
+
+
+def warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)

@@ -1,0 +1,66 @@
+"""`ekf-localizer`: picks the command, and turns what goes wrong into a message and a status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from ekf_localizer.errors import InputError
+
+PROGRAM = "ekf-localizer"
+UNUSABLE_INPUT = 2
+SIGNALLED = 128  # Shells report a signal as this plus its number.
+
+# Each is a module here with `add_arguments(parser)` and `run(arguments) -> int`.
+COMMANDS = {
+    "replay": "Localize over a bag, and write the poses",
+}
+BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # The matrices are tiny, so more threads only burn cores. numpy reads these when it loads.
+    for variable in BLAS_THREAD_VARIABLES:
+        os.environ.setdefault(variable, "1")
+    try:
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"{PROGRAM}: {error}", file=sys.stderr)
+        return UNUSABLE_INPUT
+    except ModuleNotFoundError as error:
+        print(
+            f"{PROGRAM}: this command needs the Python package '{error.name}', which a colcon "
+            "build does not install. Run `pipx install .` in the repository, and use that copy.",
+            file=sys.stderr,
+        )
+        return UNUSABLE_INPUT
+    except KeyboardInterrupt:
+        print(f"{PROGRAM}: interrupted.", file=sys.stderr)
+        return SIGNALLED + signal.SIGINT
+    except BrokenPipeError:  # As under `| head`. Python would complain of it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return SIGNALLED + signal.SIGPIPE
+    return status
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Import only the command that is asked for, so that each starts as fast as it can."""
+    parser = argparse.ArgumentParser(
+        PROGRAM,
+        description="Landmark localization for wheeled robots.",
+        epilog="Exit status: 0 done, 1 ran and found a problem, 2 unusable input.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=f"{purpose}.")
+        if name in argv[:1]:
+            module = importlib.import_module(f"ekf_localizer.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)

@@ -1,0 +1,86 @@
+"""`ekf-localizer replay`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ekf_localizer.cli.arguments import (
+    BAG_HELP,
+    add_parameter_arguments,
+    add_topic_arguments,
+    read_parameters,
+    read_roles,
+    warn,
+)
+from ekf_localizer.errors import InputError
+from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.offline.bag import Bag, open_bag
+from ekf_localizer.offline.replay import replay
+from ekf_localizer.offline.summary import describe, summarize, write_results
+from ekf_localizer.offline.trajectory import Truth
+from ekf_localizer.offline.truth import load_truth
+from ekf_localizer.user_text import to_number
+
+NO_POSE_FOUND = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", type=Path, metavar="BAG", help=BAG_HELP)
+    parser.add_argument("--map", type=Path, help="the landmark map; by default, map_file")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the folder for the results; earlier ones are kept as NAME.1.bak and so on",
+    )
+    _add_truth_arguments(parser)
+    add_parameter_arguments(parser)
+    add_topic_arguments(parser)
+
+
+def _add_truth_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("truth", "Used only to score; the filter never sees it.")
+    group.add_argument(
+        "--truth",
+        metavar="FILE_OR_TOPIC",
+        help="a CSV file with t,x,y,yaw, a TUM file, or a topic of poses in the map frame",
+    )
+    group.add_argument(
+        "--truth-offset",
+        nargs=2,
+        default=(0, 0),
+        metavar=("X", "Y"),
+        help="the point that it follows, such as a GPS antenna, in the base frame",
+    )
+    group.add_argument("--truth-std", default=0, metavar="METRES", help="its own error in x and y")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    parameters = read_parameters(arguments)
+    if not (arguments.map or parameters.map_file):
+        raise InputError("There is no map. Give --map FILE, or set map_file in the parameters.")
+    if arguments.output.exists() and not arguments.output.is_dir():
+        raise InputError(f"{arguments.output} is a file. Give --output a folder.")
+    pipeline = Pipeline(load_map(arguments.map or Path(parameters.map_file)), parameters)
+
+    with open_bag(arguments.bag) as bag:
+        roles = read_roles(arguments, bag, parameters)
+        truth = _read_truth(arguments, bag) if arguments.truth else None
+        record = replay(bag.messages(roles), roles, pipeline, truth)
+    summary = summarize(record, pipeline, bag.notes)
+    write_results(arguments.output, record, summary)
+
+    warn(finding.message for finding in summary.findings)
+    print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
+    return 0 if summary.found_pose else NO_POSE_FOUND
+
+
+def _read_truth(arguments: argparse.Namespace, bag: Bag) -> Truth:
+    ahead, left = (
+        to_number("--truth-offset", value, -100, 100) for value in arguments.truth_offset
+    )
+    std = to_number("--truth-std", arguments.truth_std, 0, 100)
+    return load_truth(arguments.truth, bag)._replace(offset=(ahead, left), std=std)

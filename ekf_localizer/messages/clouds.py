@@ -1,0 +1,92 @@
+"""From a `sensor_msgs/PointCloud2` of landmark centres to `Observations`."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ekf_localizer.messages.fields import Message, stamp_of
+from ekf_localizer.messages.findings import UnusableMessageError
+from ekf_localizer.messages.limits import MAX_OBSERVATIONS, MAX_RANGE
+from ekf_localizer.messages.scans import LEAST_RANGE
+from ekf_localizer.messages.transform import Transform
+from ekf_localizer.readings import NO_ID, Observations
+
+# By the constants of `sensor_msgs/PointField`.
+FORMATS = {
+    1: "i1",
+    2: "u1",
+    3: "i2",
+    4: "u2",
+    5: "i4",
+    6: "u4",
+    7: "f4",
+    8: "f8",
+    9: "i8",
+    10: "u8",
+}
+LARGEST_ID = 2.0**53  # Of those that come as floats.
+
+
+def read_cloud(message: Message, sensor: str, mount: Transform) -> Observations:
+    """Return the points as seen from above, without those that are not finite."""
+    stamp = stamp_of(message)
+    count = message.width * message.height
+    if not count:
+        return Observations.from_points(stamp, (), sensor=sensor, mount=mount.planar)
+    if count > MAX_OBSERVATIONS:
+        raise UnusableMessageError(
+            "too many observations",
+            f"A cloud from '{sensor}' has {count:,} points; the limit is {MAX_OBSERVATIONS:,}. "
+            "Send one point for each landmark, not the sensor's raw cloud.",
+        )
+    records = _records(message, sensor)
+    names = records.dtype.names or ()
+    with np.errstate(invalid="ignore", over="ignore"):
+        points = np.array([records[axis] for axis in "xyz" if axis in names], np.float64)
+        x, y = mount.flattening[: len(points)].T @ points
+        ranges, bearings = np.hypot(x, y), np.arctan2(y, x)
+        usable = (ranges > LEAST_RANGE) & (ranges < MAX_RANGE)
+        ids = records["id"] if "id" in names else np.full(count, NO_ID)
+        if ids.dtype.kind == "f":
+            usable &= (ids == np.rint(ids)) & (np.abs(ids) < LARGEST_ID)
+    ids = ids[usable].astype(np.int64)
+    return Observations(stamp, sensor, mount.planar, ranges[usable], bearings[usable], ids)
+
+
+def _records(message: Message, sensor: str) -> NDArray[np.void]:
+    fields = tuple((field.name, field.offset, field.datatype) for field in message.fields)
+    step = message.point_step
+    try:
+        layout = _layout(fields, step, message.is_bigendian)
+        row_step = max(message.row_step, step * message.width)  # Hand-made clouds leave it 0.
+        rows: NDArray[np.void] = np.ndarray(
+            (message.height, message.width), layout, message.data, strides=(row_step, step)
+        )
+    except (KeyError, TypeError, ValueError):
+        raise UnusableMessageError(
+            "malformed cloud",
+            f"A cloud from '{sensor}' has the fields {[name for name, _, _ in fields]} and "
+            f"{len(message.data)} bytes for {message.width * message.height} points of {step}. "
+            "Send the fields x, y and z, and optionally id.",
+        ) from None
+    return rows.ravel()
+
+
+@lru_cache(maxsize=32)
+def _layout(
+    fields: tuple[tuple[str, int, int], ...], point_step: int, big_endian: bool
+) -> np.dtype[np.void]:
+    by_name = {name: (offset, datatype) for name, offset, datatype in fields}
+    names = ["x", "y", *(name for name in ("z", "id") if name in by_name)]
+    order = ">" if big_endian else "<"
+    return np.dtype(
+        {
+            "names": names,
+            "formats": [order + FORMATS[by_name[name][1]] for name in names],
+            "offsets": [by_name[name][0] for name in names],
+            "itemsize": point_step,
+        }
+    )

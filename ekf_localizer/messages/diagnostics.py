@@ -1,0 +1,160 @@
+"""How the pipeline is doing and what to do about it, for the log, /diagnostics and summaries."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ekf_localizer.localization.results import State
+from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.messages.input_findings import input_findings
+from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.messages.streams import Stream
+
+GRACE = 3.0  # s after the start in which inputs may still be connecting
+SILENT_AFTER = 2.0  # s, or this many periods of a slow input:
+SILENT_PERIODS = 5
+DROPS_LINGER = 10.0  # s for which a dropped message stays a finding
+INCONSISTENT_NIS = 3.0  # for each degree of freedom; 1 is expected
+MOST_NAMED = 10  # landmarks in one finding
+
+STATE_ADVICE = {
+    State.SEARCHING: "No pose is published, because none is known yet. Drive to where more "
+    "landmarks are in view, or give an initial pose.",
+    State.DEAD_RECKONING: "No landmark has confirmed the pose lately, so it drifts with the "
+    "odometry. If this lasts, add landmarks here.",
+    State.LOST: "What is seen contradicts the pose, so map → odom is withheld. Check that the map "
+    "is this site's, or give an initial pose.",
+}
+
+
+class Report(NamedTuple):
+    findings: list[Finding]
+    """The gravest first."""
+    values: dict[str, str]
+
+    @property
+    def level(self) -> Level:
+        return self.findings[0].level if self.findings else Level.OK
+
+
+class Diagnostics:
+    """Ask for a report about once a second. Ages are as coarse as that."""
+
+    def __init__(self, pipeline: Pipeline, live: bool = True) -> None:
+        """Without `live`, silence and odom → base are of no concern, as at the end of a bag."""
+        self._pipeline = pipeline
+        self._live = live
+        self._start: float | None = None
+        self._heard: dict[Stream, tuple[int, float]] = {}
+        self._dropped: Counter[str] = Counter()
+        self._dropped_at: dict[str, float] = {}
+
+    def report(self, now: float = 0.0) -> Report:
+        """`now` is in seconds on a steady clock, which runs even if simulated time does not."""
+        if self._start is None:
+            self._start = now
+        ages = self._ages(now)
+        findings = [*self._drop_findings(now), *self._result_findings()]
+        if not self._live or now - self._start >= GRACE:
+            findings[:0] = [*input_findings(self._pipeline.intake), *self._live_findings(ages)]
+        findings.sort(key=lambda finding: -finding.level)
+        return Report(findings, self._values(ages))
+
+    def _ages(self, now: float) -> dict[Stream, float]:
+        """Return the seconds since each input was last heard."""
+        intake = self._pipeline.intake
+        for stream in (intake.odometry_stream, *intake.sensor_streams.values()):
+            if stream.count > self._heard.get(stream, (0, now))[0]:
+                self._heard[stream] = stream.count, now
+        return {stream: now - then for stream, (_, then) in self._heard.items()}
+
+    def _live_findings(self, ages: dict[Stream, float]) -> Iterator[Finding]:
+        pipeline = self._pipeline
+        for stream, age in ages.items():
+            if age > max(SILENT_AFTER, SILENT_PERIODS / stream.rate if stream.rate else 0):
+                yield Finding(
+                    f"{stream.name} is silent",
+                    f"Nothing has come from '{stream.name}' for {age:.0f} s. Check its driver.",
+                    Level.ERROR if stream is pipeline.intake.odometry_stream else Level.WARN,
+                )
+        wanted = pipeline.parameters.tf_broadcast and not pipeline.parameters.publish_odom_tf
+        if (
+            self._live
+            and wanted
+            and pipeline.intake.odometry.newest
+            and not pipeline.odom.is_sent()
+        ):
+            yield Finding(
+                "no odom → base",
+                f"Nothing sends {pipeline.odom_frame} → {pipeline.base_frame} on /tf, so the robot "
+                "is not joined to the map. Have the odometry's driver send it, or set "
+                "publish_odom_tf to true.",
+            )
+
+    def _drop_findings(self, now: float) -> Iterator[Finding]:
+        intake = self._pipeline.intake
+        self._dropped_at.update(dict.fromkeys(intake.dropped - self._dropped, now))
+        self._dropped = intake.dropped.copy()
+        for cause, then in self._dropped_at.items():
+            if now - then <= DROPS_LINGER:
+                last = intake.drop_findings[cause]
+                yield Finding(cause, f"{last.message} ({intake.dropped[cause]:,} dropped)")
+
+    def _result_findings(self) -> Iterator[Finding]:
+        localizer = self._pipeline.localizer
+        state, statistics = localizer.state, localizer.statistics()
+        if state in STATE_ADVICE:
+            level = Level.ERROR if state is State.LOST else Level.WARN
+            yield Finding(state.value, STATE_ADVICE[state], level)
+        for note in statistics.notes:
+            yield Finding(note, note, Level.OK if state is State.TRACKING else Level.WARN)
+        if statistics.nis_per_dof > INCONSISTENT_NIS:
+            yield Finding(
+                "inconsistent innovations",
+                f"Sightings scatter {math.sqrt(statistics.nis_per_dof):.1f} times as far as "
+                "expected. Check the map and the mount, and run `ekf-localizer calibrate`.",
+            )
+        if statistics.moved:
+            moved = [f"{self._name(key)} by {far:.2f} m" for key, far in statistics.moved.items()]
+            yield Finding(
+                "landmarks moved",
+                f"These landmarks seem moved: {_first_few(moved)}. Put them back, or mend the map.",
+            )
+        if statistics.missing:
+            yield Finding(
+                "landmarks missing",
+                "These landmarks are not seen where they should be: "
+                f"{_first_few([self._name(key) for key in statistics.missing])}. "
+                "Clear the view of them, or take them out of the map.",
+            )
+
+    def _name(self, landmark_id: int) -> str:
+        landmark_map = self._pipeline.localizer.landmark_map
+        name = landmark_map.landmarks[landmark_map.index_of_id[landmark_id]].name
+        return f"{landmark_id} ({name})" if name else str(landmark_id)
+
+    def _values(self, ages: dict[Stream, float]) -> dict[str, str]:
+        pipeline = self._pipeline
+        statistics = pipeline.localizer.statistics()
+        values = {"state": pipeline.localizer.state.value}
+        for stream, age in ages.items():
+            values[f"{stream.name} rate (Hz)"] = f"{stream.rate:.1f}"
+            values[f"{stream.name} age (s)"] = f"{age:.1f}"
+        values["match rate"] = f"{statistics.match_rate:.2f}"
+        values["NIS per degree of freedom"] = f"{statistics.nis_per_dof:.2f}"
+        if pipeline.estimate:
+            xx, yy, yaw_variance = pipeline.estimate.covariance.diagonal().tolist()
+            values["position std (m)"] = f"{math.sqrt(xx + yy):.4f}"
+            values["yaw std (rad)"] = f"{math.sqrt(yaw_variance):.4f}"
+        for name, (value, std, determined) in pipeline.localizer.learnt().items():
+            values[name] = f"{value:.4g} ± {std:.2g}{'' if determined else ' (not determined)'}"
+        values["clock jumps"] = str(pipeline.intake.clock_jumps)
+        return values | {f"dropped: {cause}": str(n) for cause, n in pipeline.dropped.items()}
+
+
+def _first_few(names: list[str]) -> str:
+    rest = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")

@@ -1,0 +1,104 @@
+"""The TF tree, without tf2: the newest transform of each link."""
+
+from __future__ import annotations
+
+from functools import lru_cache, reduce
+
+import numpy as np
+
+from ekf_localizer.messages.fields import Message, frame_name, planar_pose
+from ekf_localizer.messages.limits import MAX_CHAIN_LINKS, MAX_COORDINATE, MAX_FRAMES
+from ekf_localizer.messages.transform import IDENTITY, Transform
+
+SAME_WITHIN = 1e-3  # m, and the like in a rotation matrix
+
+Values = tuple[float, ...]
+
+
+class FrameTree:
+    """Links are stored as they came and read only when looked up, so unrelated ones cost little."""
+
+    def __init__(self) -> None:
+        self._links: dict[str, Message] = {}
+        self._static_links: dict[str, Message] = {}
+
+    def add(self, link: Message, static: bool) -> bool:
+        """Store one `TransformStamped`. Return False if the tree is full."""
+        child = frame_name(link.child_frame_id)
+        links = self._static_links if static else self._links
+        if len(links) >= MAX_FRAMES and child not in links:
+            return False
+        links[child] = link
+        return True
+
+    def lookup(self, parent: str, child: str) -> Transform | None:
+        """Return the place of `child` in `parent`, or None if no valid links join them."""
+        if parent == child:
+            return IDENTITY
+        above_parent, above_child = self.ancestry(parent), self.ancestry(child)
+        for depth, frame in enumerate(above_child):
+            if frame in above_parent:
+                up = self._values(above_parent[: above_parent.index(frame)])
+                down = self._values(above_child[:depth])
+                return None if up is None or down is None else _join(up, down)
+        return None
+
+    def disputed(self, frame: str) -> list[str]:
+        """Return the frames, from `frame` up, that /tf and /tf_static put in different places."""
+        return [
+            name
+            for name in self.ancestry(frame)
+            if name in self._links
+            and name in self._static_links
+            and not _agree(self._links[name], self._static_links[name])
+        ]
+
+    def _link(self, child: str) -> Message:
+        return self._links.get(child) or self._static_links.get(child)
+
+    def ancestry(self, frame: str) -> list[str]:
+        """Return the frame, its parent, and so on up to the root."""
+        frames = [frame]
+        while len(frames) <= MAX_CHAIN_LINKS and (link := self._link(frames[-1])):
+            parent = frame_name(link.header.frame_id)
+            if parent in frames:
+                break
+            frames.append(parent)
+        return frames
+
+    def _values(self, children: list[str]) -> tuple[Values, ...] | None:
+        """Return the links above these frames, from the top down."""
+        chain = []
+        for child in reversed(children):
+            values = transform_values(self._link(child).transform)
+            if values is None:
+                return None
+            chain.append(values)
+        return tuple(chain)
+
+
+def transform_values(transform: Message) -> Values | None:
+    """Return the seven numbers of a `geometry_msgs/Transform`, or None if they are not one."""
+    shift, turn = transform.translation, transform.rotation
+    if planar_pose(shift, turn) is None or not abs(shift.z) < MAX_COORDINATE:
+        return None
+    return shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
+
+
+@lru_cache(maxsize=64)  # Keyed by value: a mount that is sent again and again is worked out once.
+def _join(up: tuple[Values, ...], down: tuple[Values, ...]) -> Transform:
+    parent, child = (
+        reduce(Transform.compose, map(Transform.from_values, chain), IDENTITY)
+        for chain in (up, down)
+    )
+    return parent.inverse().compose(child)
+
+
+def _agree(link: Message, other: Message) -> bool:
+    values, other_values = transform_values(link.transform), transform_values(other.transform)
+    if values is None or other_values is None:
+        return False
+    difference = _join((values,), (other_values,))
+    return np.allclose(difference.rotation, IDENTITY.rotation, atol=SAME_WITHIN) and np.allclose(
+        difference.translation, 0, atol=SAME_WITHIN
+    )

@@ -1,0 +1,188 @@
+"""Every check between a ROS message and a reading, in the order that they are made."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from ekf_localizer.geometry import Pose
+from ekf_localizer.messages.clock import IN_STEP, Clock, ClockJump, bears_out
+from ekf_localizer.messages.clouds import read_cloud
+from ekf_localizer.messages.fields import Message, frame_name, stamp_of
+from ekf_localizer.messages.findings import Finding, UnusableMessageError
+from ekf_localizer.messages.frames import FrameTree
+from ekf_localizer.messages.limits import (
+    MAX_FRAMES,
+    MAX_ODOMETRY_RATE,
+    MAX_SENSOR_RATE,
+    MAX_SENSORS,
+)
+from ekf_localizer.messages.odometry import OdometryChecker, Sample, read_sample
+from ekf_localizer.messages.scans import read_scan
+from ekf_localizer.messages.streams import Stream
+from ekf_localizer.messages.transform import Transform
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.readings import Observations, Odometry, Scan
+
+Reading = Odometry | Scan | Observations
+Sensed = TypeVar("Sensed", Scan, Observations)
+
+STRAY_STAMP = "stamp out of step"
+TOO_MANY_FRAMES = Finding(
+    "too many frames",
+    f"TF has over {MAX_FRAMES:,} frames; new ones are ignored. Give this robot a /tf of its own.",
+)
+
+
+class Intake:
+    """Turns messages into readings. One that cannot be used is counted, and never raises."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        self.tree = FrameTree()
+        self.odom_frame = frame_name(parameters.odom_frame_id)
+        self.base_frame = frame_name(parameters.base_frame_id)
+        """Unless parameters name them, both frames are empty until odometry comes."""
+        self.odometry = OdometryChecker()
+        self.odometry_stream = Stream("odometry", MAX_ODOMETRY_RATE)
+        self.sensor_streams: dict[str, Stream] = {}
+        self.mounts: dict[str, Transform] = {}
+        self.dropped: Counter[str] = Counter()
+        self.drop_findings: dict[str, Finding] = {}
+        """For each cause in `dropped`, the last case."""
+        self.clock_jumps = 0
+        self.clock = Clock()
+        self._named_frames: tuple[str, str] | None = None
+        self._child_frame = ""
+        # An odometry message that is out of step, and what was sensed with it, await the next.
+        self._doubted: Sample | None = None
+        self._held: deque[Scan | Observations] = deque(maxlen=MAX_SENSORS)
+
+    def on_odometry(self, message: Message) -> list[Reading | ClockJump]:
+        """Return its reading, if any. After a jump or a gap, what was held back comes first."""
+        stamp = stamp_of(message)
+        try:
+            self.odometry_stream.add(stamp)
+            sample = read_sample(message, stamp, self._base_in_child(message))
+        except UnusableMessageError as error:
+            self.drop(error.finding)
+            return []
+        released = self._settle_doubt(self._doubted, stamp) if self._doubted else []
+        if self.clock.admit_odometry(stamp):
+            released += self._checked(sample)
+        else:
+            self._doubted = sample
+        return released
+
+    def on_scan(self, message: Message) -> Scan | None:
+        return self._sense(message, partial(read_scan, parameters=self.parameters))
+
+    def on_observations(self, message: Message) -> Observations | None:
+        return self._sense(message, read_cloud)
+
+    def on_tf(self, message: Message, static: bool) -> None:
+        for link in message.transforms:
+            if not self.tree.add(link, static):
+                self.drop(TOO_MANY_FRAMES)
+
+    def drop(self, finding: Finding) -> None:
+        """Count a message that could not be used."""
+        self.dropped[finding.cause] += 1
+        self.drop_findings[finding.cause] = finding
+
+    def _base_in_child(self, message: Message) -> Transform:
+        named = message.header.frame_id, message.child_frame_id
+        if named != self._named_frames:
+            self._named_frames = named
+            odom, child = map(frame_name, named)
+            self.odom_frame = frame_name(self.parameters.odom_frame_id) or odom or "odom"
+            self.base_frame = frame_name(self.parameters.base_frame_id) or child or "base_link"
+            self._child_frame = child or self.base_frame
+        transform = self.tree.lookup(self._child_frame, self.base_frame)
+        if transform is None:
+            raise UnusableMessageError(
+                "no transform to the base",
+                f"No transform joins the odometry's '{self._child_frame}' to base_frame_id "
+                f"'{self.base_frame}'. Publish it, or leave base_frame_id empty.",
+            )
+        return transform
+
+    def _settle_doubt(self, doubted: Sample, stamp: float) -> list[Reading | ClockJump]:
+        """Release what was held back if `stamp` bears it out, and otherwise drop it."""
+        held, doubted_stamp = list(self._held), doubted.twist.stamp
+        self._doubted = None
+        self._held.clear()
+        if self.clock.in_step(stamp) or not bears_out(stamp, doubted_stamp):
+            self.drop(self._stray("odometry", doubted_stamp))
+            for reading in held:
+                self.drop(self._stray(reading.sensor, reading.stamp))
+            return []
+        released: list[Reading | ClockJump] = []
+        if jump := self.clock.leap(doubted_stamp, stamp):
+            self.clock_jumps += 1
+            self.odometry = OdometryChecker()
+            released.append(jump)
+        return [*released, *self._checked(doubted), *held]
+
+    def _checked(self, sample: Sample) -> list[Odometry]:
+        try:
+            return [self.odometry.check(sample)]
+        except UnusableMessageError as error:
+            self.drop(error.finding)
+            return []
+
+    def _sense(
+        self, message: Message, read: Callable[[Message, str, Transform], Sensed]
+    ) -> Sensed | None:
+        sensor, stamp = frame_name(message.header.frame_id), stamp_of(message)
+        try:
+            stream = self._sensor_stream(sensor)
+            stream.add(stamp)
+            if self.odometry.newest is None:  # There is no clock to judge it by, and no base frame.
+                return None
+            stream.compare(self.odometry_stream)
+            reading = read(message, sensor, self._mount(sensor))
+        except UnusableMessageError as error:
+            self.drop(error.finding)
+            return None
+        if self.clock.admit(stamp):
+            return reading
+        if self._doubted and abs(stamp - self._doubted.twist.stamp) < IN_STEP:
+            self._held.append(reading)
+        else:
+            self.drop(self._stray(sensor, stamp))
+        return None
+
+    def _sensor_stream(self, sensor: str) -> Stream:
+        if sensor not in self.sensor_streams:
+            if len(self.sensor_streams) >= MAX_SENSORS:
+                raise UnusableMessageError(
+                    "too many sensors",
+                    f"'{sensor}' is ignored: {MAX_SENSORS} sensor frames are in use, which is the "
+                    "limit. Send each sensor's messages in one frame that is fixed to the vehicle.",
+                )
+            self.sensor_streams[sensor] = Stream(sensor, MAX_SENSOR_RATE)
+        return self.sensor_streams[sensor]
+
+    def _mount(self, sensor: str) -> Transform:
+        mount = self.tree.lookup(self.base_frame, sensor)
+        if mount is None:
+            given = self.parameters.sensor_pose
+            if (given.x, given.y, given.yaw) == (None, None, None):
+                raise UnusableMessageError(
+                    "no transform to the sensor",
+                    f"No transform joins the base frame '{self.base_frame}' to the sensor frame "
+                    f"'{sensor}'. Publish it on /tf_static, or set sensor_pose.x, .y and .yaw.",
+                )
+            mount = Transform.from_pose(Pose(given.x or 0.0, given.y or 0.0, given.yaw or 0.0))
+        self.mounts[sensor] = mount
+        return mount
+
+    def _stray(self, source: str, stamp: float) -> Finding:
+        return Finding(
+            STRAY_STAMP,
+            f"A message from '{source}' is stamped {stamp - self.clock.odometry_stamp:+.3f} s from "
+            "the odometry before it. If there are many, put all drivers on one clock.",
+        )

@@ -1,0 +1,71 @@
+"""The count, rate and clock offset of one input."""
+
+from __future__ import annotations
+
+import math
+
+from ekf_localizer.messages.findings import UnusableMessageError
+
+RATE_WINDOW = 1.0  # s
+LONGEST_WINDOW = 60.0  # s; beyond it, the stamps have jumped
+LARGEST_OFFSET = 1.0  # s; as far as the localizer waits for a reading, or goes back for one
+PERSISTENT = 3  # messages in a row
+
+
+class Stream:
+    """The odometry, or the messages of one sensor."""
+
+    def __init__(self, name: str, max_rate: int) -> None:
+        self.name = name
+        self.count = 0
+        self.stamp = math.nan
+        """Of the message that came last."""
+        self.rate = 0.0
+        """In messages for each second of their stamps; 0 until there are two."""
+        self._max_rate = max_rate
+        self._window_start = -math.inf
+        self._window_count = 0
+        self._settled = False
+        self._offset = 0.0
+        self._times_offset = 0
+        self._odometry_count = 0
+
+    def add(self, stamp: float) -> None:
+        """Count a message, and refuse it if it has no stamp or is one too many."""
+        self.count += 1
+        if stamp <= 0:
+            raise UnusableMessageError(
+                "zero stamp",
+                f"A message from '{self.name}' is stamped 0. Have its driver fill in header.stamp; "
+                "in simulation, check that it gets /clock.",
+            )
+        self.stamp = stamp
+        self._window_count += 1
+        elapsed = stamp - self._window_start
+        if elapsed >= RATE_WINDOW or not self._settled or elapsed <= -RATE_WINDOW:
+            self._measure_rate(elapsed)
+        if self._window_count > self._max_rate:
+            raise UnusableMessageError(
+                "rate too high",
+                f"'{self.name}' sends over {self._max_rate:,} messages for each second of its "
+                "stamps; the rest are dropped. Lower its rate, and check that its stamps advance.",
+            )
+
+    def _measure_rate(self, elapsed: float) -> None:
+        if 0 < elapsed < LONGEST_WINDOW:
+            self.rate = self._window_count / elapsed
+            self._settled = elapsed >= RATE_WINDOW
+        if abs(elapsed) >= RATE_WINDOW:
+            self._window_start, self._window_count = self.stamp, 0
+
+    def compare(self, odometry: Stream) -> None:
+        """Compare the last stamp with the odometry's, unless that has fallen silent."""
+        if odometry.count > self._odometry_count:
+            self._odometry_count = odometry.count
+            self._offset = self.stamp - odometry.stamp
+            self._times_offset = self._times_offset + 1 if abs(self._offset) > LARGEST_OFFSET else 0
+
+    @property
+    def clock_offset(self) -> float | None:
+        """How far its stamps are ahead of the odometry's, if that is lastingly too far."""
+        return self._offset if self._times_offset >= PERSISTENT else None

@@ -1,0 +1,1 @@
+"""Work on recordings: bags, replay, evaluation, calibration and reports."""

@@ -1,0 +1,164 @@
+"""Reading what is left of a storage file that was cut short or damaged, which rosbags refuses.
+
+These readers ignore the file's index, go through it from the start, and stop where it breaks.
+"""
+
+from __future__ import annotations
+
+import bz2
+import io
+import shutil
+import sqlite3
+import struct
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import lz4.frame  # type: ignore[import-untyped]
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+LARGEST_RECORD = 1 << 30  # bytes; a damaged length must not exhaust the memory
+DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    b"zstd": zstd.ZstdDecompressor,
+    b"lz4": lz4.frame.LZ4FrameDecompressor,
+    b"bz2": bz2.BZ2Decompressor,
+}
+BROKEN = (struct.error, KeyError, ValueError, OSError, RuntimeError, zstd.ZstdError)
+
+MCAP_MAGIC = b"\x89MCAP0\r\n"
+MCAP_SCHEMA, MCAP_CHANNEL, MCAP_MESSAGE, MCAP_CHUNK = 3, 4, 5, 6
+ROS1_MAGIC = b"#ROSBAG V2.0\n"
+ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
+
+
+class RawMessage(NamedTuple):
+    topic: str
+    type_name: str
+    time: int
+    """When it was recorded, in nanoseconds."""
+    data: bytes
+
+
+def salvage_mcap(path: Path) -> Iterator[RawMessage]:
+    schemas: dict[int, str] = {}
+    channels: dict[int, tuple[str, str]] = {}
+    with path.open("rb") as stream:
+        if stream.read(len(MCAP_MAGIC)) != MCAP_MAGIC:
+            return
+        for kind, body in _mcap_records(stream):
+            with suppress(*BROKEN):
+                (key,) = struct.unpack_from("<H", body)
+                if kind == MCAP_SCHEMA:
+                    schemas[key] = _sized(body, 2).decode()
+                elif kind == MCAP_CHANNEL:
+                    (schema,) = struct.unpack_from("<H", body, 2)
+                    channels[key] = _sized(body, 4).decode(), schemas[schema]
+                elif kind == MCAP_MESSAGE:
+                    (time,) = struct.unpack_from("<Q", body, 6)
+                    yield RawMessage(*channels[key], time, body[22:])
+
+
+def _mcap_records(stream: BinaryIO, in_chunk: bool = False) -> Iterator[tuple[int, bytes]]:
+    while len(head := stream.read(9)) == 9:
+        kind, size = struct.unpack("<BQ", head)
+        if not kind:  # The zeros that a power cut leaves.
+            return
+        body = stream.read(min(size, LARGEST_RECORD))
+        if kind == MCAP_CHUNK and not in_chunk:
+            with suppress(*BROKEN):
+                yield from _mcap_records(_mcap_chunk(body, whole=len(body) == size), in_chunk=True)
+        elif len(body) == size:
+            yield kind, body
+
+
+def _mcap_chunk(body: bytes, whole: bool) -> BinaryIO:
+    (checksum,) = struct.unpack_from("<I", body, 24)
+    compression = _sized(body, 28)
+    records = _decompress(compression, body[40 + len(compression) :])
+    spoilt = whole and checksum and zlib.crc32(records) != checksum
+    return io.BytesIO(b"" if spoilt else records)
+
+
+def salvage_ros1(path: Path) -> Iterator[RawMessage]:
+    connections: dict[bytes, tuple[str, str]] = {}
+    with path.open("rb") as stream:
+        if stream.read(len(ROS1_MAGIC)) != ROS1_MAGIC:
+            return
+        for header, body in _ros1_records(stream):
+            with suppress(*BROKEN):
+                if header[b"op"] == ROS1_CONNECTION:
+                    type_name = _ros1_fields(body)[b"type"].decode().replace("/", "/msg/")
+                    connections[header[b"conn"]] = header[b"topic"].decode(), type_name
+                elif header[b"op"] == ROS1_MESSAGE:
+                    seconds, nanoseconds = struct.unpack("<II", header[b"time"])
+                    time = seconds * 10**9 + nanoseconds
+                    yield RawMessage(*connections[header[b"conn"]], time, body)
+
+
+def _ros1_records(
+    stream: BinaryIO, in_chunk: bool = False
+) -> Iterator[tuple[dict[bytes, bytes], bytes]]:
+    with suppress(*BROKEN):  # Also how the end of the stream shows.
+        while header := _ros1_fields(stream.read(_ros1_size(stream))):
+            size = _ros1_size(stream)
+            if header[b"op"] == ROS1_CHUNK and not in_chunk:
+                body = stream.read(size or LARGEST_RECORD)  # A chunk never closed has no size yet.
+                records = io.BytesIO(_decompress(header[b"compression"], body))
+                yield from _ros1_records(records, in_chunk=True)
+            elif len(body := stream.read(size)) == size:
+                yield header, body
+
+
+def _ros1_size(stream: BinaryIO) -> int:
+    size: int = struct.unpack("<I", stream.read(4))[0]
+    return min(size, LARGEST_RECORD)
+
+
+def _ros1_fields(data: bytes) -> dict[bytes, bytes]:
+    fields, position = {}, 0
+    while position < len(data):
+        field = _sized(data, position)
+        name, value = field.split(b"=", 1)
+        fields[name] = value
+        position += 4 + len(field)
+    return fields
+
+
+def salvage_sqlite(path: Path) -> Iterator[RawMessage]:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "bag.db3")  # Opening it writes the log of a killed recorder into it.
+        for ending in ("", "-wal"):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{ending}", f"{copy}{ending}")
+        with closing(sqlite3.connect(copy)) as database, suppress(sqlite3.DatabaseError):
+            database.execute("PRAGMA writable_schema = ON")  # Or a short file is refused whole.
+            topics = {
+                row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")
+            }
+            for topic, time, data in database.execute(
+                "SELECT topic_id, timestamp, data FROM messages"
+            ):
+                if topic in topics and isinstance(time, int) and isinstance(data, bytes):
+                    yield RawMessage(topics[topic][0], topics[topic][1], time, data)
+
+
+def _sized(data: bytes, position: int) -> bytes:
+    """Return the bytes that follow their 32-bit count."""
+    (size,) = struct.unpack_from("<I", data, position)
+    return data[position + 4 : position + 4 + size]
+
+
+def _decompress(compression: bytes, data: bytes) -> bytes:
+    """Return as much as `data` holds, even if its end is missing."""
+    if compression in (b"", b"none"):
+        return data
+    records: bytes = DECOMPRESSORS[compression]().decompress(data, LARGEST_RECORD)
+    return records

@@ -1,0 +1,126 @@
+"""Which of a bag's topics to read: by type, with the usual names preferred."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ekf_localizer.errors import InputError
+
+ODOMETRY = "nav_msgs/msg/Odometry"
+SCAN = "sensor_msgs/msg/LaserScan"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+TF = "tf2_msgs/msg/TFMessage"
+POSE_WITH_COVARIANCE = "geometry_msgs/msg/PoseWithCovarianceStamped"
+
+
+class Topic(NamedTuple):
+    type_name: str
+    messages: int
+
+
+class Role(Enum):
+    ODOMETRY = auto()
+    SCAN = auto()
+    OBSERVATIONS = auto()
+    TF = auto()
+    STATIC_TF = auto()
+    INITIAL_POSE = auto()
+
+
+class TopicChoice(NamedTuple):
+    """The topics that the user named. What is left empty is found."""
+
+    odometry: str = ""
+    scans: Sequence[str] = ()
+    observations: Sequence[str] = ()
+
+
+def choose_topics(
+    topics: Mapping[str, Topic], choice: TopicChoice, usual_scan: str, notes: list[str]
+) -> dict[str, Role]:
+    """Return the role of each topic to be read, or raise `InputError` if that is not clear."""
+    odometry = _odometry_topic(topics, choice)
+    roles = {odometry: Role.ODOMETRY} | _sensor_topics(topics, choice, usual_scan, odometry)
+    for name in _of_type(topics, TF):
+        if _serves(name, odometry) and _last_part(name) in ("tf", "tf_static"):
+            roles[name] = Role.TF if _last_part(name) == "tf" else Role.STATIC_TF
+    initial = _usual(_of_type(topics, POSE_WITH_COVARIANCE), "initialpose", odometry)
+    roles |= {name: Role.INITIAL_POSE for name in initial if _serves(name, odometry)}
+    if unused := [name for name in _of_type(topics, SCAN) if name not in roles]:
+        notes.append(f"Not read: {', '.join(unused)}. For several lidars, repeat --scan-topic.")
+    return roles
+
+
+def find_topic(topics: Mapping[str, Topic], name: str, *type_names: str) -> str:
+    """Return the bag's spelling of a topic that the user named."""
+    candidates = _of_type(topics, *type_names)
+    for candidate in candidates:
+        if candidate.strip("/") == name.strip("/"):
+            return candidate
+    kinds = " or ".join(map(_last_part, type_names))
+    remedy = f"Choose from {', '.join(candidates)}." if candidates else _listing(topics)
+    raise InputError(f"The bag has no {kinds} messages on '{name}'. {remedy}")
+
+
+def _odometry_topic(topics: Mapping[str, Topic], choice: TopicChoice) -> str:
+    if choice.odometry:
+        return find_topic(topics, choice.odometry, ODOMETRY)
+    candidates = _of_type(topics, ODOMETRY)
+    if not candidates:
+        raise InputError(f"The bag has no nav_msgs/Odometry. Record it too. {_listing(topics)}")
+    return _only(_usual(candidates, "odom", "") or candidates, "Choose one with --odom-topic.")
+
+
+def _sensor_topics(
+    topics: Mapping[str, Topic], choice: TopicChoice, usual_scan: str, odometry: str
+) -> dict[str, Role]:
+    scans = [find_topic(topics, name, SCAN) for name in choice.scans]
+    clouds = [find_topic(topics, name, CLOUD) for name in choice.observations]
+    if not (scans or clouds):
+        all_scans, all_clouds = _of_type(topics, SCAN), _of_type(topics, CLOUD)
+        scans = _usual(all_scans, usual_scan, odometry)
+        clouds = _usual(all_clouds, "landmark_observations", odometry)
+        if scans or (all_scans and not clouds):
+            scans = [_only(scans or all_scans, "Choose with --scan-topic, once for each lidar.")]
+        elif clouds or all_clouds:
+            clouds = [_only(clouds or all_clouds, "Choose with --observations-topic.")]
+        else:
+            raise InputError(
+                "The bag has no sensor_msgs/LaserScan, and no PointCloud2 of landmarks. "
+                f"Record the lidar too. {_listing(topics)}"
+            )
+    return dict.fromkeys(scans, Role.SCAN) | dict.fromkeys(clouds, Role.OBSERVATIONS)
+
+
+def _usual(candidates: list[str], usual: str, odometry: str) -> list[str]:
+    """Return the topics of the usual name; if one is in the odometry's namespace, that alone."""
+    ending = "/" + usual.strip("/")
+    named = [name for name in candidates if f"/{name}".endswith(ending)]
+    nearest = sorted((name for name in named if _serves(name, odometry)), key=len)
+    return nearest[-1:] or named
+
+
+def _serves(name: str, odometry: str) -> bool:
+    """Whether a topic is global, or in a namespace that the odometry is in too."""
+    namespace = name.strip("/").split("/")[:-1]
+    return odometry.strip("/").split("/")[: len(namespace)] == namespace
+
+
+def _only(candidates: list[str], remedy: str) -> str:
+    if len(candidates) > 1:
+        raise InputError(f"Several topics could be meant: {', '.join(candidates)}. {remedy}")
+    return candidates[0]
+
+
+def _of_type(topics: Mapping[str, Topic], *type_names: str) -> list[str]:
+    return sorted(name for name, topic in topics.items() if topic.type_name in type_names)
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _listing(topics: Mapping[str, Topic]) -> str:
+    return f"Its topics are {', '.join(sorted(topics))}."
