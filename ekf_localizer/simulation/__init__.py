@@ -1,0 +1,1 @@
+"""A seeded vehicle, its sensors and its surroundings, with the truth known exactly."""
