@@ -1,4 +1,4 @@
-"""Writing files so that none is ever half written, and none of the user's is lost."""
+"""Reading files within a limit, and writing them so that none is half written and none is lost."""
 
 from __future__ import annotations
 
@@ -14,11 +14,33 @@ from typing import TextIO
 
 from ekf_localizer.errors import InputError
 
+MEBIBYTE = 2**20
+
+
+def read_bytes(path: Path, mebibytes: int) -> bytes:
+    """Return a file of at most this size. The caller puts the file's name before any message."""
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(mebibytes * MEBIBYTE + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}). Check the path.") from error
+    if len(data) > mebibytes * MEBIBYTE:
+        raise InputError(f"is over the limit of {mebibytes} MiB. Give a smaller file.")
+    return data
+
 
 def require_free(path: Path, remedy: str = "Choose another output path") -> None:
     """Refuse a path that is taken. Call this before long work, so that the user hears at once."""
     if os.path.lexists(path):
         raise InputError(f"{path} exists already. {remedy}.")
+
+
+def is_free_or_begins_with(path: Path, header: str) -> bool:
+    """Tell whether a path holds nothing, or only an earlier output with this header."""
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        return not os.path.lexists(path)
+    with path.open("rb") as stream:
+        return stream.read(len(header.encode())) in (b"", header.encode())
 
 
 @contextmanager

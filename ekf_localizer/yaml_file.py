@@ -14,10 +14,10 @@ from typing import NamedTuple, Union
 import yaml
 
 from ekf_localizer.errors import InputError
+from ekf_localizer.files import read_bytes
 from ekf_localizer.user_text import quote
 
 MAX_DEPTH = 32
-MEBIBYTE = 2**20
 NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 MERGE_KEY = "<<"
 
@@ -48,13 +48,7 @@ class Limits(NamedTuple):
 
 def read_yaml(path: Path, limits: Limits) -> Value:
     """Return the file's one document. Messages do not name the file: that is the caller's part."""
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(limits.mebibytes * MEBIBYTE + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}). Check the path.") from error
-    if len(data) > limits.mebibytes * MEBIBYTE:
-        raise InputError(f"is over the limit of {limits.mebibytes} MiB. Is it the right file?")
+    data = read_bytes(path, limits.mebibytes)
     try:
         return _TreeBuilder(limits).build(data)
     except yaml.MarkedYAMLError as error:
@@ -67,8 +61,9 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
     marks = (error.context_mark, error.problem_mark)
     lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks if mark))
     return (
-        f"line {lines}: not valid YAML ({error.problem}). Indent with spaces, not tabs, "
-        "put a space after each colon, close each bracket, and quote text that has : or # in it."
+        f"line {lines}: not valid YAML ({error.problem}). Use plain spaces, not tabs or no-break "
+        "spaces, to indent and after each colon; close each bracket; quote text that holds a "
+        "colon; and remove anything pasted around the YAML, such as ```."
     )
 
 

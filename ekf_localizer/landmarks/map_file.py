@@ -140,6 +140,8 @@ def _explain_unknown(key: str, value: Value, keys: Collection[str]) -> str:
         return f"{quote(key)} needs a space after its colon."
     if nearest := nearest_name(key, keys):
         return f"unknown key {quote(key)}. Did you mean {nearest}?"
+    if value is None:
+        return f"{quote(key)} stands alone. Put text that holds a comma in quotes."
     return f"unknown key {quote(key)}. The keys are {', '.join(keys)}."
 
 

@@ -48,7 +48,7 @@ def build_parameters(values: Mapping[str, object]) -> tuple[Parameters, list[str
     settings = {
         name: _convert(name, value, definitions[name])
         for name, value in values.items()
-        if name in definitions and value is not None
+        if name in definitions and not _is_unset(value, definitions[name])
     }
     groups = {key: _build(SensorErrors, f"{SENSORS}.{key}.", settings) for key in sensors}
     parameters = dataclasses.replace(_build(Parameters, "", settings), sensors=groups)
@@ -126,6 +126,11 @@ def _flatten(tree: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Settin
             yield from _flatten(value, f"{prefix}{name}.")
         elif value is not None:
             yield prefix + name, value
+
+
+def _is_unset(value: object, definition: Definition) -> bool:
+    """`ros2 param dump` writes an unset parameter as null, which ROS reads back as text."""
+    return value is None or (definition.default is None and value in ("null", "~"))
 
 
 def _convert(name: str, value: object, definition: Definition) -> Setting:

@@ -11,7 +11,7 @@ import yaml
 
 from ekf_localizer.errors import InputError
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.parameters.loading import Setting, build_parameters, parse_assignments
+from ekf_localizer.parameters.loading import Setting, build_parameters, describe, parse_assignments
 from ekf_localizer.user_text import nearest_name, quote
 from ekf_localizer.yaml_file import Limits, Table, Value, read_yaml
 
@@ -42,6 +42,7 @@ def load_parameter_file(path: str | Path) -> dict[str, Value]:
         values: dict[str, Value] = {}
         for node in _our_nodes(blocks):
             values.update(_values(block for name, block in blocks if name == node))
+        _require_values(values)
         build_parameters(values)  # Here a message can still name the file.
     except InputError as error:
         raise InputError(f"Parameter file {path}: {error}") from error
@@ -127,6 +128,13 @@ def _values(blocks: Iterable[Value]) -> dict[str, Value]:
     if len(values) > MAX_PARAMETERS:
         raise InputError(f"is over the limit of {MAX_PARAMETERS} parameters for one node.")
     return values
+
+
+def _require_values(values: Mapping[str, Value]) -> None:
+    """Allow a blank only where the default is to have no value."""
+    for name, definition in describe().items():
+        if name in values and values[name] is None and definition.default is not None:
+            raise InputError(f"{name} has no value. Give one, or remove the line.")
 
 
 def _dotted(table: Table, prefix: str) -> Iterator[tuple[str, Value]]:

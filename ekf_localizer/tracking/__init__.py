@@ -1,0 +1,1 @@
+"""Following one moving object from lidar and radar."""

@@ -1,0 +1,77 @@
+"""What a lidar or a radar said of the object, and how the filter is to take it."""
+
+from __future__ import annotations
+
+import math
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from ekf_localizer.arrays import Floats
+from ekf_localizer.filtering.kalman import Gaussian
+from ekf_localizer.filtering.nonlinear import Model
+from ekf_localizer.geometry import polar_to_points
+from ekf_localizer.models.lidar_position import POSITION
+from ekf_localizer.models.radar import RADAR, along_line_of_sight
+
+MAX_BEARING_SPREAD = 0.2
+"""Radians. An estimate whose bearing is less sure than this is no place to linearize a radar."""
+
+
+class Sensor(str, Enum):
+    LIDAR = "lidar"
+    RADAR = "radar"
+
+
+class Measurement(NamedTuple):
+    stamp: float
+    sensor: Sensor
+    values: Floats
+    """A lidar's x and y, or a radar's range, bearing and range rate."""
+
+    @property
+    def position(self) -> Floats:
+        if self.sensor is Sensor.LIDAR:
+            return self.values
+        return polar_to_points(self.values[:1], self.values[1:2]).ravel()
+
+
+class SensorNoise(NamedTuple):
+    """Standard deviations."""
+
+    lidar: float = 0.15
+    range: float = 0.3
+    bearing: float = 0.03
+    range_rate: float = 0.3
+
+
+class Evidence(NamedTuple):
+    """A measurement as a function of x, y, vx, vy, with its value and covariance."""
+
+    model: Model
+    values: Floats
+    noise: Floats
+
+
+def position_spread(belief: Gaussian) -> float:
+    """Return the root mean square distance from the mean, of a state that begins with x and y."""
+    return math.sqrt(belief.covariance[0, 0] + belief.covariance[1, 1])
+
+
+def interpret(measurement: Measurement, noise: SensorNoise, prior: Gaussian) -> Evidence:
+    """Choose the form of a measurement that is sound, given what is known of the position."""
+    if measurement.sensor is Sensor.LIDAR:
+        return Evidence(POSITION, measurement.values, noise.lidar**2 * np.eye(2))
+    distance, bearing, range_rate = measurement.values.tolist()
+    if distance <= 0:  # On top of the radar, a bearing and a range rate mean nothing.
+        return Evidence(POSITION, np.zeros(2), noise.range**2 * np.eye(2))
+    if position_spread(prior) < MAX_BEARING_SPREAD * math.hypot(*prior.mean[:2]):
+        return Evidence(RADAR, measurement.values, np.diag(np.square(noise[1:])))
+    # At the start, after a gap and near the origin, the measured bearing is the better one.
+    across = math.hypot(distance, noise.range) * noise.bearing
+    return Evidence(
+        along_line_of_sight(bearing),
+        np.array([distance, 0.0, range_rate]),
+        np.diag(np.square([noise.range, across, noise.range_rate])),
+    )

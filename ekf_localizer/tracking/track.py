@@ -1,0 +1,73 @@
+"""A whole log's track: making it, judging it and writing it."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, TextIO
+
+import numpy as np
+from scipy.special import chdtri
+
+from ekf_localizer.arrays import Floats
+from ekf_localizer.tracking.measurements import Measurement, Sensor
+from ekf_localizer.tracking.tracker import Settings, Tracker, TrackPoint
+
+KINEMATICS = ("x", "y", "vx", "vy")
+COLUMNS = ("t", *KINEMATICS, *(f"std_{name}" for name in KINEMATICS), "sensor", "nis")
+NIS_TAIL = 0.05
+
+
+class Consistency(NamedTuple):
+    """One sensor's normalized innovations squared."""
+
+    stamps: Floats
+    nis: Floats
+    degrees_of_freedom: Floats
+
+    @property
+    def bounds(self) -> Floats:
+        """What only `NIS_TAIL` of them exceed when the noise settings are right."""
+        return np.asarray(chdtri(self.degrees_of_freedom, NIS_TAIL))
+
+
+def follow(
+    measurements: Iterable[Measurement],
+    settings: Settings,
+    sensors: Collection[Sensor] = tuple(Sensor),
+) -> list[TrackPoint]:
+    """Return a point for each measurement; for those of other sensors, the prediction."""
+    tracker = Tracker(settings)
+    return [
+        tracker.add(measurement) if measurement.sensor in sensors else tracker.skip(measurement)
+        for measurement in measurements
+    ]
+
+
+def means(track: list[TrackPoint]) -> Floats:
+    """Return the (n, 4) x, y, vx, vy."""
+    return np.array([point.kinematics.mean for point in track])
+
+
+def rmse(track: list[TrackPoint], truth: Floats) -> Floats:
+    """Return the root mean square error of x, y, vx, vy over all lines that have a truth."""
+    return np.asarray(np.sqrt(np.nanmean((means(track) - truth) ** 2, axis=0)))
+
+
+def consistency(track: list[TrackPoint]) -> dict[Sensor, Consistency]:
+    """Return the innovations of each sensor that has any."""
+    rows: dict[Sensor, list[tuple[float, float, int]]] = {sensor: [] for sensor in Sensor}
+    for point in track:
+        if point.nis is not None:
+            stamp, sensor, _ = point.measurement
+            rows[sensor].append((stamp, point.nis, point.degrees_of_freedom))
+    return {sensor: Consistency(*np.array(table).T) for sensor, table in rows.items() if table}
+
+
+def write_track(stream: TextIO, track: list[TrackPoint]) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    for measurement, (mean, covariance), nis, _ in track:
+        numbers = (measurement.stamp, *mean.tolist(), *np.sqrt(covariance.diagonal()).tolist())
+        cells = [f"{number:.6f}" for number in numbers]
+        writer.writerow([*cells, measurement.sensor.value, "" if nis is None else f"{nis:.4f}"])

@@ -1,0 +1,124 @@
+"""The filter that follows the object."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ekf_localizer.filtering.kalman import Gaussian
+from ekf_localizer.filtering.nonlinear import Fit, correct, tangent_fit, transform
+from ekf_localizer.filtering.unscented import unscented_fit
+from ekf_localizer.models.constant_velocity import ConstantVelocity
+from ekf_localizer.models.tracked_bicycle import FROM_KINEMATICS, HEADING, TrackedBicycle
+from ekf_localizer.tracking.measurements import Measurement, SensorNoise, interpret, position_spread
+
+UNKNOWN_POSITION = 1000.0
+UNKNOWN_VELOCITY = 10.0
+UNKNOWN_TURN_RATE = 0.3
+"""Standard deviations of what has not been measured yet, in m, m/s and rad/s."""
+HEADING_FOUND = 0.5
+HEADING_LOST = 1.0
+"""The heading's standard deviations, in radians, at which the bicycle takes and leaves a track."""
+
+BICYCLE = TrackedBicycle(acceleration_noise=0.25, turn_noise=0.15)
+POINT = ConstantVelocity(acceleration_noise=1.0)
+"""Noisier than the bicycle, since its noise must also cover the turns."""
+
+
+class Settings(NamedTuple):
+    fit: Fit = unscented_fit
+    bicycle: TrackedBicycle | None = BICYCLE
+    """None tracks with `point` throughout."""
+    point: ConstantVelocity = POINT
+    noise: SensorNoise = SensorNoise()
+
+
+class TrackPoint(NamedTuple):
+    """The estimate at the time of a measurement."""
+
+    measurement: Measurement
+    kinematics: Gaussian
+    """Over x, y, vx, vy."""
+    nis: float | None = None
+    """None where nothing was predicted and then measured."""
+    degrees_of_freedom: int = 0
+    """0 for a measurement that was not used."""
+
+
+class _Belief(NamedTuple):
+    stamp: float
+    model: ConstantVelocity | TrackedBicycle
+    state: Gaussian
+
+    def predict(self, stamp: float, fit: Fit) -> _Belief:
+        duration = stamp - self.stamp
+        noise = self.model.noise(self.state.mean, duration)
+        state = transform(self.state, self.model.motion(duration), fit, noise)
+        return _Belief(stamp, self.model, state)
+
+    def kinematics(self, fit: Fit) -> Gaussian:
+        return transform(self.state, self.model.kinematics, fit)
+
+
+class Tracker:
+    """Takes measurements in the order of their stamps.
+
+    A Gaussian cannot say "any heading", and a guess would favour one direction. So the object
+    is a point with a velocity until that shows its heading, and again whenever the heading is lost.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._belief: _Belief | None = None
+
+    def add(self, measurement: Measurement) -> TrackPoint:
+        """Correct the track with a measurement, or start it there."""
+        fit = self.settings.fit
+        predicted = self._predict(measurement.stamp)
+        prior = predicted or self._unknown(measurement)
+        model, values, noise = interpret(measurement, self.settings.noise, prior.state)
+        correction = correct(prior.state, model.after(prior.model.kinematics), fit, values, noise)
+        posterior = prior._replace(state=correction.posterior)
+        self._belief = self._with_heading(posterior)
+        nis = correction.nis if predicted else None
+        return TrackPoint(measurement, posterior.kinematics(fit), nis, len(values))
+
+    def skip(self, measurement: Measurement) -> TrackPoint:
+        """Return the prediction for the time of a measurement, which leaves no trace in the track.
+
+        While there is no track to predict from, the measurement stands for itself.
+        """
+        belief = self._predict(measurement.stamp) or self._unknown(measurement)
+        return TrackPoint(measurement, belief.kinematics(self.settings.fit))
+
+    def _unknown(self, measurement: Measurement) -> _Belief:
+        deviations = np.repeat([UNKNOWN_POSITION, UNKNOWN_VELOCITY], 2)
+        state = Gaussian(np.append(measurement.position, [0.0, 0.0]), np.diag(deviations**2))
+        return _Belief(measurement.stamp, self.settings.point, state)
+
+    def _predict(self, stamp: float) -> _Belief | None:
+        """Return None if there is no track, or the gap is so long that nothing is left of it."""
+        belief, fit = self._belief, self.settings.fit
+        if belief is None:
+            return None
+        if isinstance(belief.model, TrackedBicycle):
+            predicted = belief.predict(stamp, fit)
+            if predicted.state.covariance[HEADING, HEADING] < HEADING_LOST**2:
+                return predicted
+            belief = _Belief(belief.stamp, self.settings.point, belief.kinematics(fit))
+        predicted = belief.predict(stamp, fit)
+        return predicted if position_spread(predicted.state) < UNKNOWN_POSITION else None
+
+    def _with_heading(self, belief: _Belief) -> _Belief:
+        """Hand a point whose heading has become clear to the bicycle."""
+        bicycle = self.settings.bicycle
+        if bicycle is None or belief.model is bicycle:
+            return belief
+        velocity_spread = math.sqrt(np.trace(belief.state.covariance[2:, 2:]))
+        if velocity_spread >= HEADING_FOUND * math.hypot(*belief.state.mean[2:]):
+            return belief
+        turn_rate = np.diag([0, 0, 0, 0, UNKNOWN_TURN_RATE**2])
+        state = transform(belief.state, FROM_KINEMATICS, tangent_fit, turn_rate)
+        return _Belief(belief.stamp, bicycle, state)
