@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache, reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,6 +43,14 @@ class FrameTree:
                 down = self._values(above_child[:depth])
                 return None if up is None or down is None else _join(up, down)
         return None
+
+    def links_above(self, frame: str) -> set[tuple[str, str]]:
+        """Return the parent and child of each link from `frame` up that comes on /tf."""
+        return {
+            (parent, child)
+            for child, parent in pairwise(self.ancestry(frame))
+            if child in self._links
+        }
 
     def disputed(self, frame: str) -> list[str]:
         """Return the frames, from `frame` up, that /tf and /tf_static put in different places."""

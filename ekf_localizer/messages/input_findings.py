@@ -11,8 +11,8 @@ from ekf_localizer.messages.intake import Intake
 def input_findings(intake: Intake) -> Iterator[Finding]:
     """Yield what is wrong now. The messages that were dropped are in `intake.drop_findings`."""
     yield from _missing_inputs(intake)
-    if intake.odometry.fault:
-        yield intake.odometry.fault
+    if intake.odometry.trust.fault:
+        yield intake.odometry.trust.fault
     for sensor, stream in intake.sensor_streams.items():
         if (offset := stream.clock_offset) is not None:
             yield Finding(
@@ -24,8 +24,8 @@ def input_findings(intake: Intake) -> Iterator[Finding]:
             )
         for frame in intake.tree.disputed(sensor):
             yield Finding(
-                f"two mounts for {frame}",
-                f"/tf and /tf_static put '{frame}' in different places, and /tf is followed. "
+                f"two transforms for {frame}",
+                f"/tf and /tf_static give '{frame}' different transforms, and /tf is followed. "
                 "Stop the publisher that is wrong.",
             )
 

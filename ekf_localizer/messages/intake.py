@@ -19,10 +19,11 @@ from ekf_localizer.messages.limits import (
     MAX_SENSOR_RATE,
     MAX_SENSORS,
 )
-from ekf_localizer.messages.odometry import OdometryChecker, Sample, read_sample
+from ekf_localizer.messages.odometry import Sample, read_sample
 from ekf_localizer.messages.scans import read_scan
 from ekf_localizer.messages.streams import Stream
 from ekf_localizer.messages.transform import Transform
+from ekf_localizer.messages.velocity import VelocitySource
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry, Scan
 
@@ -45,7 +46,9 @@ class Intake:
         self.odom_frame = frame_name(parameters.odom_frame_id)
         self.base_frame = frame_name(parameters.base_frame_id)
         """Unless parameters name them, both frames are empty until odometry comes."""
-        self.odometry = OdometryChecker()
+        self.child_frame = ""
+        """The frame of the odometry's twist."""
+        self.odometry = VelocitySource()
         self.odometry_stream = Stream("odometry", MAX_ODOMETRY_RATE)
         self.sensor_streams: dict[str, Stream] = {}
         self.mounts: dict[str, Transform] = {}
@@ -55,7 +58,6 @@ class Intake:
         self.clock_jumps = 0
         self.clock = Clock()
         self._named_frames: tuple[str, str] | None = None
-        self._child_frame = ""
         # An odometry message that is out of step, and what was sensed with it, await the next.
         self._doubted: Sample | None = None
         self._held: deque[Scan | Observations] = deque(maxlen=MAX_SENSORS)
@@ -99,12 +101,12 @@ class Intake:
             odom, child = map(frame_name, named)
             self.odom_frame = frame_name(self.parameters.odom_frame_id) or odom or "odom"
             self.base_frame = frame_name(self.parameters.base_frame_id) or child or "base_link"
-            self._child_frame = child or self.base_frame
-        transform = self.tree.lookup(self._child_frame, self.base_frame)
+            self.child_frame = child or self.base_frame
+        transform = self.tree.lookup(self.child_frame, self.base_frame)
         if transform is None:
             raise UnusableMessageError(
                 "no transform to the base",
-                f"No transform joins the odometry's '{self._child_frame}' to base_frame_id "
+                f"No transform joins the odometry's '{self.child_frame}' to base_frame_id "
                 f"'{self.base_frame}'. Publish it, or leave base_frame_id empty.",
             )
         return transform
@@ -122,13 +124,13 @@ class Intake:
         released: list[Reading | ClockJump] = []
         if jump := self.clock.leap(doubted_stamp, stamp):
             self.clock_jumps += 1
-            self.odometry = OdometryChecker()
+            self.odometry = VelocitySource()
             released.append(jump)
         return [*released, *self._checked(doubted), *held]
 
     def _checked(self, sample: Sample) -> list[Odometry]:
         try:
-            return [self.odometry.check(sample)]
+            return [self.odometry.read(sample)]
         except UnusableMessageError as error:
             self.drop(error.finding)
             return []

@@ -107,6 +107,18 @@ class Pipeline:
             return None
         return estimate.pose.compose(self.odom.base_in_odom().inverse())
 
+    def wanted_links(self) -> set[tuple[str, str]] | None:
+        """Return the parents and children that matter on /tf; None while any could.
+
+        A node may leave the other messages unread, but should ask again every second or so.
+        """
+        tree, sensors = self.intake.tree, self.intake.sensor_streams
+        joined = all(tree.lookup(self.base_frame, sensor) for sensor in sensors)
+        if not (sensors and joined and self.odom.is_sent()):
+            return None
+        frames = (self.base_frame, self.intake.child_frame, *sensors)
+        return {link for frame in frames for link in tree.links_above(frame)}
+
     def odom_to_base(self) -> Pose:
         """Return the base in the odom frame by the newest odometry, for `publish_odom_tf`."""
         return self.intake.odometry.pose
