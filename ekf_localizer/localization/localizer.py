@@ -2,78 +2,77 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.detection.detector import Detector
-from ekf_localizer.geometry import Pose
+from ekf_localizer.errors import InputError
+from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization import calibration
-from ekf_localizer.localization.results import UNMATCHED, Estimate, Learnt, ScanResult, State
+from ekf_localizer.localization.results import (
+    UNMATCHED,
+    Estimate,
+    Learnt,
+    ScanResult,
+    State,
+    Statistics,
+)
+from ekf_localizer.localization.supervisor import Supervisor
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import NO_ID, Observations, Odometry, Scan
 
-POSE_FLOOR = np.array([0.15, 0.15, 0.07]) ** 2  # nobody places a vehicle better by hand
-CONFIRMATION_TIME = 2.0  # s
-
-
-class Statistics(NamedTuple):
-    match_rate: float
-    nis_per_dof: float
-    moved: dict[int, float]
-    missing: list[int]
-    notes: list[str]
+TIGHTEST_GUESS = np.array([0.15, 0.15, 0.07])  # m, m, rad: nobody places a vehicle better by hand.
+LOOSEST_GUESS = np.array([100.0, 100.0, math.pi])
+LEAST_INDEPENDENCE = 1e-3  # The least eigenvalue of usable correlations.
+BEYOND_THE_MAP = 10.0  # m outside its landmarks at which a lost vehicle may be
+MEMORY = 0.98  # The share of the match statistics that outlasts a scan.
 
 
 class Localizer:
+    """Finds and tracks the base frame in a map of landmarks.
+
+    Readings may come late, early, twice or out of order. The same readings in the same order
+    always give the same estimates.
+    """
+
     def __init__(self, landmark_map: LandmarkMap, parameters: Parameters = Parameters()) -> None:
         self.landmark_map = landmark_map
-        self.parameters = parameters
-        self.state = State.WAITING
-        self._timeline: Timeline | None = None
+        self._supervisor: Supervisor | None = None
+        self._parameters = parameters
+        self._given: tuple[Pose, Floats] | None = None
         self._detectors: dict[str, Detector] = {}
         self._results: list[ScanResult] = []
         self._dropped: Counter[str] = Counter()
-        self._given: tuple[Pose, Floats] | None = None
-        self._confirmed = -np.inf
-        self._recent = np.full(3, 1e-9)
+        self._recent = (0.0, 0.0, 0.0)
+        """Fading sums of observations, matches and NIS."""
+        extent = np.ptp(landmark_map.positions, axis=0).max() if len(landmark_map) else 0.0
+        self._anywhere = np.diag([extent / 2 + BEYOND_THE_MAP] * 2 + [math.pi / 2]) ** 2
         if parameters.set_initial_pose:
             start = parameters.initial_pose
             self.set_pose(Pose(start.x, start.y, start.yaw))
 
-    def set_pose(self, pose: Pose, covariance: Floats | None = None) -> None:
-        """Say where the vehicle is at the newest odometry."""
-        covariance = np.zeros((3, 3)) if covariance is None else covariance
-        self._given = pose, covariance + np.diag(np.maximum(POSE_FLOOR - covariance.diagonal(), 0))
-        if self._timeline:
-            self._timeline.place(*self._given, self._timeline.now)
-            self.state = State.DEAD_RECKONING
-
-    def forget_pose(self) -> None:
-        self._given = None
-        if self._timeline:
-            self._timeline.matching = False
-            self.state = State.SEARCHING
-
     def add_odometry(self, odometry: Odometry) -> Estimate | None:
-        if self._timeline is None:
-            self._timeline = Timeline(self.landmark_map, self.parameters, odometry)
-            self.state = State.SEARCHING
+        """Return the estimate at this stamp; None with no pose, or if a newer reading came first."""
+        if self._supervisor is None:
+            self._supervisor = Supervisor(Timeline(self.landmark_map, self._parameters, odometry))
             if self._given:
-                self.set_pose(*self._given)
-        elif not self._timeline.add_odometry(odometry):
+                self._supervisor.place(*self._given, odometry.stamp)
+        elif not self._supervisor.timeline.add_odometry(odometry):
             return None
-        self._advance(self._timeline)
-        pose, covariance = self._timeline.estimate()
-        if not self._timeline.matching:
+        self._apply_scans(self._supervisor)
+        pose, covariance = self._supervisor.timeline.estimate()
+        state = self._supervisor.state
+        if state is State.LOST:
+            covariance = covariance + self._anywhere
+        elif not self._supervisor.timeline.matching:
             return None
-        confirmed = odometry.stamp - self._confirmed < CONFIRMATION_TIME
-        self.state = State.TRACKING if confirmed else State.DEAD_RECKONING
-        return Estimate(odometry.stamp, pose, covariance, self.state)
+        return Estimate(odometry.stamp, pose, covariance, state)
 
     def add_scan(self, scan: Scan) -> None:
         if scan.sensor not in self._detectors:
@@ -81,39 +80,94 @@ class Localizer:
         self.add_observations(self._detectors[scan.sensor].detect(scan))
 
     def add_observations(self, observations: Observations) -> None:
-        known = self.landmark_map.index_of_id
-        unknown = sum(id_ != NO_ID and id_ not in known for id_ in observations.ids.tolist())
-        if unknown:
-            self._dropped["unknown landmark id"] += unknown
-        if self._timeline:
-            self._timeline.add_observations(observations)
-            self._advance(self._timeline)
+        if observations.outlines is None:
+            observations = self._with_known_ids(observations)
+        if self._supervisor:
+            self._supervisor.timeline.add_observations(observations)
+            self._apply_scans(self._supervisor)
 
     def take_results(self) -> list[ScanResult]:
+        """Return the scans applied since the last call. A scan may wait for its odometry."""
         results, self._results = self._results, []
         return results
 
-    def retune(self, parameters: Parameters) -> None:
-        self.parameters = parameters
-        if self._timeline:
-            self._timeline.retune(parameters)
+    def set_pose(self, pose: Pose, covariance: Floats | None = None) -> None:
+        """Say where the vehicle is at the newest odometry. Landmarks have yet to confirm it."""
+        if not all(map(math.isfinite, pose)):
+            raise InputError(f"The initial pose {tuple(pose)} is not finite. Give x, y and yaw.")
+        self._given = Pose(pose.x, pose.y, wrap(pose.yaw)), _sensible(covariance)
+        if self._supervisor:
+            self._supervisor.place(*self._given, self._supervisor.timeline.now)
 
-    def learnt(self) -> dict[str, Learnt]:
-        return calibration.learnt(self._timeline.belief, self.parameters) if self._timeline else {}
+    def forget_pose(self) -> None:
+        """Search the whole map. The calibration is kept."""
+        self._given = None
+        if self._supervisor:
+            self._supervisor.forget()
+
+    def retune(self, parameters: Parameters) -> None:
+        """Take over the parameters that may change while running."""
+        self._parameters = parameters
+        if self._supervisor:
+            self._supervisor.retune(parameters)
+
+    @property
+    def parameters(self) -> Parameters:
+        return self._parameters
+
+    @property
+    def state(self) -> State:
+        return self._supervisor.state if self._supervisor else State.WAITING
 
     @property
     def dropped(self) -> Counter[str]:
-        return self._dropped + self._timeline.dropped if self._timeline else self._dropped
+        """How many readings were left out, by cause."""
+        return self._dropped + (
+            self._supervisor.timeline.dropped if self._supervisor else Counter()
+        )
+
+    def learnt(self) -> dict[str, Learnt]:
+        """Return the calibration and the noise levels, under their parameters' names."""
+        if self._supervisor is None:
+            return {}
+        return calibration.learnt(self._supervisor.timeline.belief, self._parameters)
 
     def statistics(self) -> Statistics:
-        seen, matched, nis = self._recent.tolist()
+        seen, matches, nis = self._recent
+        rates = matches / seen if seen else 0.0, nis / (2 * matches) if matches else 0.0
         notes = [note for detector in self._detectors.values() for note in detector.notes]
-        return Statistics(matched / seen, nis / (2 * matched), {}, [], notes)
+        if self._supervisor is None:
+            return Statistics(*rates, {}, [], notes)
+        faults = self._supervisor.map_faults
+        return Statistics(*rates, faults.moved(), faults.missing(), self._supervisor.notes + notes)
 
-    def _advance(self, timeline: Timeline) -> None:
-        while result := timeline.advance():
-            matched = np.count_nonzero(result.landmarks != UNMATCHED)
-            if matched:
-                self._confirmed = timeline.now
-            self._recent = 0.98 * self._recent + (len(result.landmarks), matched, result.nis) + 1e-9
-            self._results.append(result if timeline.matching else result._replace(points=None))
+    def _apply_scans(self, supervisor: Supervisor) -> None:
+        while result := supervisor.timeline.advance():
+            placed = supervisor.timeline.matching
+            self._results.append(result if placed else result._replace(points=None))
+            count = int(np.count_nonzero(result.landmarks != UNMATCHED))
+            seen, matches, nis = (MEMORY * total for total in self._recent)
+            self._recent = seen + len(result.landmarks), matches + count, nis + result.nis
+            supervisor.review(result, count)
+
+    def _with_known_ids(self, observations: Observations) -> Observations:
+        ids = observations.ids.tolist()
+        known = [id_ == NO_ID or id_ in self.landmark_map.index_of_id for id_ in ids]
+        if all(known):
+            return observations
+        self._dropped["unknown landmark id"] += known.count(False)
+        ranges, bearings = observations.ranges[known], observations.bearings[known]
+        return replace(observations, ranges=ranges, bearings=bearings, ids=observations.ids[known])
+
+
+def _sensible(covariance: Floats | None) -> Floats:
+    """Return a positive definite covariance within the bounds of a guess, whatever was given."""
+    if covariance is None or not np.isfinite(covariance).all():
+        covariance = np.zeros((3, 3))
+    stds = np.sqrt(covariance.diagonal().clip(TIGHTEST_GUESS**2, LOOSEST_GUESS**2))
+    scales = np.outer(stds, stds)
+    correlations = (covariance / 2 + covariance.T / 2).clip(-scales, scales) / scales
+    np.fill_diagonal(correlations, 1.0)
+    usable = np.linalg.eigvalsh(correlations)[0] > LEAST_INDEPENDENCE
+    sensible: Floats = scales * (correlations if usable else np.eye(3))
+    return sensible

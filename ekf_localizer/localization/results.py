@@ -55,3 +55,18 @@ class Learnt(NamedTuple):
     std: float
     determined: bool
     """False while the drive has told little more than was assumed at the start."""
+
+
+class Statistics(NamedTuple):
+    """How well the recent scans agree with the map."""
+
+    match_rate: float
+    """The share of the observations that matched a landmark."""
+    nis_per_dof: float
+    """Near 1 while the filter's covariance is true to its errors; 0 with no matches."""
+    moved: dict[int, float]
+    """By id, how many metres from its place a landmark is seen."""
+    missing: list[int]
+    """The ids of landmarks whose places are in view and empty."""
+    notes: list[str]
+    """Why there is no pose, and what the detector had to assume."""

@@ -3,79 +3,96 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.readings import Observations, Odometry, Scan
+from ekf_localizer.readings import Observations, Scan
 
 LEAST_SLACK = 0.2  # m around where a landmark is expected
-TIMING_SLACK = 0.1  # s of motion that a sweep or a late stamp may smear
+TIMING_SLACK = 0.06  # s of motion by which a sweep is smeared
 FULL_REACH = 0.9  # Near the greatest range that it has shown, a sensor sees only now and then.
 SECTORS = 72
-WIDEST_GAP = 5  # Sectors without a sighting that are still taken to be in view.
-LEAST_BEAMS = 1.5  # A narrower landmark may slip between the beams.
+WIDEST_GAP = 8  # Sectors without a sighting that are still taken to be in view.
+LEAST_BEAMS = 1.0  # A narrower landmark may slip between the beams.
 THINNEST = 0.04  # m, for a landmark of unknown size
+
+
+class Velocity(NamedTuple):
+    speed: float = 0.0
+    yaw_rate: float = 0.0
 
 
 class FieldOfView:
     """The ranges and bearings at which one sensor has reported anything."""
 
     def __init__(self) -> None:
-        self._nearest, self._farthest = math.inf, 0.0
+        self.nearest, self.farthest = math.inf, 0.0
         self._seen = np.zeros(SECTORS, bool)
         self._in_view = self._seen.copy()
 
     def learn(self, observations: Observations) -> None:
-        if not len(observations):
-            return
         ranges = observations.ranges.tolist()
-        self._nearest, self._farthest = min(self._nearest, *ranges), max(self._farthest, *ranges)
+        self.nearest, self.farthest = min([self.nearest, *ranges]), max([self.farthest, *ranges])
+        if observations.outlines is not None:  # A scan tells its own bearings.
+            return
         sectors = _sectors(observations.bearings)
-        if observations.outlines is None and not self._seen[sectors].all():
+        if not self._seen[sectors].all():
             self._seen[sectors] = True
-            steps = range(1, WIDEST_GAP + 1)
-            left = np.any([np.roll(self._seen, step) for step in steps], axis=0)
-            self._in_view = left & np.any([np.roll(self._seen, -step) for step in steps], axis=0)
+            sector, steps = np.arange(SECTORS)[:, None], np.arange(1, WIDEST_GAP + 1)
+            left, right = self._seen[(sector + steps) % SECTORS], self._seen[sector - steps]
+            self._in_view[:] = left.any(axis=1) & right.any(axis=1)
 
-    def absent(
-        self,
-        landmark_map: LandmarkMap,
-        observations: Observations,
-        motion: Odometry,
-        base_in_map: Pose,
-        covariance: Floats,
-    ) -> Integers:
-        """Return the landmarks in view of the sensor near which it observed nothing."""
+    def covers(self, bearings: Floats) -> Booleans:
+        covered: Booleans = self._in_view[_sectors(bearings)]
+        return covered
+
+
+class Glance(NamedTuple):
+    """One de-skewed scan, with what it takes to say what it should have shown."""
+
+    observations: Observations
+    velocity: Velocity
+    view: FieldOfView
+
+    def absent(self, landmark_map: LandmarkMap, base_in_map: Pose, covariance: Floats) -> set[int]:
+        """Return the landmarks in plain view near which nothing was observed."""
+        observations, _, view = self
         sensor = base_in_map.compose(observations.mount)
-        landmarks = landmark_map.near(sensor.x, sensor.y, FULL_REACH * self._farthest)
+        landmarks = landmark_map.near(sensor.x, sensor.y, FULL_REACH * view.farthest)
         points = sensor.inverse().transform(landmark_map.positions[landmarks])
         ranges, bearings = np.hypot(*points.T), np.arctan2(points[:, 1], points[:, 0])
-        shift = 3 * math.sqrt(covariance[0, 0] + covariance[1, 1]) + TIMING_SLACK * abs(
-            motion.speed
+        slack = self._slack(ranges, covariance)
+        gaps = np.abs(
+            points.view(complex) - observations.ranges * np.exp(1j * observations.bearings)
         )
-        swing = 3 * math.sqrt(covariance[2, 2]) + TIMING_SLACK * abs(motion.yaw_rate)
-        slack = np.hypot(math.hypot(LEAST_SLACK, shift), swing * ranges)
-        gaps = np.square(points[:, None] - observations.points).sum(axis=2)
-        absent = (gaps.min(axis=1, initial=np.inf) > slack**2) & (ranges > self._nearest + slack)
-        landmarks, ranges, bearings = landmarks[absent], ranges[absent], bearings[absent]
-        if observations.outlines is None or not len(landmarks):
-            return landmarks[self._in_view[_sectors(bearings)]]
-        scan, slack = observations.outlines.scan, slack[absent]
-        widths = _apparent_widths(landmark_map, landmarks, bearings + sensor.yaw)
-        wide_enough = widths > LEAST_BEAMS * abs(scan.angle_increment) * ranges
-        # Beams pass where a cylinder is absent, but stop at the wall that should bear a strip.
-        on_wall = np.isfinite(landmark_map.widths[landmarks])
-        clear = (
-            _clearance(scan, bearings, slack / ranges) > ranges + np.where(on_wall, -2, 1) * slack
-        )
-        return landmarks[wide_enough & clear]
+        absent = (gaps.min(axis=1, initial=np.inf) > slack) & (ranges > view.nearest + slack)
+        if observations.outlines is None:
+            absent &= view.covers(bearings)
+        elif absent.any():
+            scan = observations.outlines.scan
+            widths = _apparent_widths(landmark_map, landmarks, bearings + sensor.yaw)
+            absent &= widths > LEAST_BEAMS * abs(scan.angle_increment) * ranges
+            # Beams pass where a cylinder is absent, but stop at the wall that should bear a strip.
+            beyond = np.where(np.isnan(landmark_map.widths[landmarks]), slack, -2 * slack)
+            absent &= _clearance(scan, bearings, np.arctan2(slack, ranges)) > ranges + beyond
+        return set(landmarks[absent].tolist())
+
+    def _slack(self, ranges: Floats, covariance: Floats) -> Floats:
+        """Return how far from where it is expected a landmark at each range may show."""
+        speed, yaw_rate = self.velocity
+        shift = 3 * math.sqrt(covariance[0, 0] + covariance[1, 1]) + TIMING_SLACK * abs(speed)
+        swing = 3 * math.sqrt(covariance[2, 2]) + TIMING_SLACK * abs(yaw_rate)
+        slack: Floats = np.hypot(math.hypot(LEAST_SLACK, shift), swing * ranges)
+        return slack
 
 
 def _sectors(bearings: Floats) -> Integers:
-    return np.floor(bearings * (SECTORS / math.tau)).astype(np.int64) % SECTORS
+    sectors: Integers = np.floor(bearings * (SECTORS / math.tau)).astype(np.int64) % SECTORS
+    return sectors
 
 
 def _apparent_widths(landmark_map: LandmarkMap, landmarks: Integers, sight_yaws: Floats) -> Floats:
@@ -90,6 +107,6 @@ def _clearance(scan: Scan, bearings: Floats, half_angles: Floats) -> Floats:
     step = abs(scan.angle_increment)
     swept = (bearings - scan.angle_min) * math.copysign(1, scan.angle_increment) % math.tau
     edges = np.column_stack([swept - half_angles, swept + half_angles + step]) / step
-    inside: Booleans = (edges[:, 0] >= 0) & (edges[:, 1] < len(scan.ranges))
+    inside = (edges[:, 0] >= 0) & (edges[:, 1] < len(scan.ranges))
     beams = np.clip(edges, 0, len(scan.ranges) - 1).astype(np.int64)
     return np.where(inside, np.minimum.reduceat(scan.ranges, beams.ravel())[::2], 0)

@@ -1,0 +1,82 @@
+"""Landmarks that seem moved or missing, from what a well localized robot finds at their places."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from enum import Enum
+
+import numpy as np
+
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization.results import UNMATCHED, ScanResult
+
+VISIT_PERIOD = 0.5  # s; looks in quicker succession tell nothing new.
+VISITS = 10  # The latest looks at each landmark's place that are remembered.
+LEAST_VISITS = 4  # Looks that must agree, and twice as many as found it in place.
+FARTHEST_MOVE = 1.0  # m; a landmark moved farther counts as missing.
+SAME_PLACE = 0.12  # m; someone passing by is never seen twice this close.
+
+
+class _Found(Enum):
+    IN_PLACE = 0
+    NOTHING = 1
+
+
+class MapFaults:
+    """Only landmarks that have once been amiss are on record, so a sound map costs nothing."""
+
+    def __init__(self, landmark_map: LandmarkMap) -> None:
+        self._map = landmark_map
+        self._visits: dict[int, deque[_Found | complex]] = defaultdict(lambda: deque(maxlen=VISITS))
+        """What was found at each look; a complex number is the offset of an unmatched sighting."""
+        self._ever_matched: set[int] = set()
+        self._next_visit = -np.inf
+
+    def record(self, result: ScanResult, absent: set[int]) -> None:
+        if result.time < self._next_visit:
+            return
+        self._next_visit = result.time + VISIT_PERIOD
+        matched = set(result.landmarks.tolist())
+        self._ever_matched |= matched
+        if result.observations.outlines is None:  # Then a landmark seen before may just be hidden.
+            absent = absent - self._ever_matched
+        found: dict[int, _Found | complex] = dict.fromkeys(absent, _Found.NOTHING)
+        if UNMATCHED in matched:
+            found |= {i: offset for i, offset in self._offsets(result) if i not in matched}
+        found |= dict.fromkeys(matched & self._visits.keys(), _Found.IN_PLACE)
+        for landmark, finding in found.items():
+            self._visits[landmark].append(finding)
+
+    def moved(self) -> dict[int, float]:
+        """Return how many metres from its place each moved landmark is seen, by id."""
+        moved = {}
+        for landmark, visits in self._visits.items():
+            offsets = [visit for visit in visits if isinstance(visit, complex)]
+            if _outweighs(len(offsets), visits):
+                middle = complex(*np.median([(z.real, z.imag) for z in offsets], axis=0))
+                if _outweighs(sum(abs(offset - middle) < SAME_PLACE for offset in offsets), visits):
+                    moved[self._map.ids.item(landmark)] = abs(middle)
+        return moved
+
+    def missing(self) -> list[int]:
+        """Return the ids of the landmarks whose places are in view and empty."""
+        ids = {
+            self._map.ids.item(landmark)
+            for landmark, visits in self._visits.items()
+            if _outweighs(visits.count(_Found.NOTHING), visits)
+        }
+        return sorted(ids - self.moved().keys())
+
+    def _offsets(self, result: ScanResult) -> list[tuple[int, complex]]:
+        """Return the landmark nearest to each stray, with the stray's offset; the nearest last."""
+        assert result.points is not None
+        strays = result.points[result.landmarks == UNMATCHED]
+        distances, nearest = self._map.tree.query(strays)
+        offsets = (strays - self._map.positions[nearest]).view(complex).ravel()
+        order = np.argsort(-distances)
+        order = order[distances[order] < FARTHEST_MOVE]
+        return list(zip(nearest[order].tolist(), offsets[order].tolist(), strict=True))
+
+
+def _outweighs(count: int, visits: deque[_Found | complex]) -> bool:
+    return count >= max(LEAST_VISITS, 2 * visits.count(_Found.IN_PLACE))

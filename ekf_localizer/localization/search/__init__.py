@@ -1,0 +1,1 @@
+"""Global localization: find the pose from the constellation of observed landmarks."""

@@ -1,0 +1,106 @@
+"""The search for the pose, carried on from scan to scan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from ekf_localizer.filtering.kalman import Gaussian
+from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization.results import UNMATCHED
+from ekf_localizer.localization.search.constellation import Constellation
+from ekf_localizer.localization.search.fitting import Fitter
+from ekf_localizer.localization.search.objections import objection_from
+from ekf_localizer.localization.search.spots import Spots
+from ekf_localizer.localization.search.sweep import EVIDENCE, Sweep
+from ekf_localizer.localization.visibility import Glance
+
+WORK_PER_SCAN = 30_000
+LOOSEST_FIX = np.array([0.6, 0.6, 0.15])  # m, m, rad: standard deviations that tracking can take up
+
+
+class _Pass(NamedTuple):
+    """A sweep for the constellation of one scan."""
+
+    sweep: Sweep
+    steps: Iterator[int]
+    base_in_odom: Pose
+
+
+class Search:
+    """Give it every scan; it answers with the pose of the base once just one fits."""
+
+    def __init__(self, landmark_map: LandmarkMap) -> None:
+        self._map = landmark_map
+        self._constellation = Constellation()
+        self._running: _Pass | None = None
+        self._finished: _Pass | None = None
+        self._turn = 0
+        self.note = "Nothing like a landmark has been observed yet"
+        """Why there is no pose so far, and what would help."""
+
+    def add(
+        self,
+        glance: Glance,
+        base_in_odom: Pose,
+        needed: float = EVIDENCE,
+        prior: Gaussian | None = None,
+    ) -> Gaussian | None:
+        """Do one scan's share of the work. Poses near a `prior` are favoured."""
+        seen = Spots.seen(glance.observations, glance.velocity, self._map)
+        spots = self._constellation.add(seen, base_in_odom, glance.observations.stamp)
+        if self._running is None:
+            if not len(seen):
+                return None
+            if min(len(spots), len(self._map)) < 2:
+                self.note = "One landmark is too few for a pose: drive on, or give an initial pose"
+                return None
+            objection = objection_from(self._map, spots, glance)
+            sweep = Sweep(Fitter(spots, self._map), objection, needed, prior)
+            if self._bears_out(sweep, base_in_odom):
+                return Gaussian(sweep.candidates.poses[0], sweep.candidates.covariances[0])
+            self._turn += 1
+            self._running = _Pass(sweep, sweep.steps(self._turn), base_in_odom)
+        if all(work < WORK_PER_SCAN for work in accumulate(self._running.steps)):
+            self._finished, self._running = self._running, None
+            self.note = _describe(self._finished.sweep)
+        return None
+
+    def _bears_out(self, sweep: Sweep, base_in_odom: Pose) -> bool:
+        """Hand the last sweep's poses on to the next. Tell whether there is one, and it holds."""
+        last = self._finished
+        if last is None or not last.sweep.fits:
+            return False
+        step, found = base_in_odom.relative_to(last.base_in_odom), last.sweep.candidates
+        poses = np.array([Pose(*found.poses[row]).compose(step) for row in last.sweep.fits])
+        same = sweep.fitter.spots.serials[:, None] == last.sweep.fitter.spots.serials
+        matches = found.matches[last.sweep.fits][:, same.argmax(axis=1)]
+        sweep.adopt(poses, np.where(same.any(axis=1), matches, UNMATCHED))
+        return len(poses) == len(sweep.candidates.poses) == 1 and _is_claimable(sweep)
+
+
+def _is_claimable(sweep: Sweep) -> bool:
+    """Return whether the first candidate is strong, sharp, and explains the newest scan too."""
+    matched = sweep.candidates.matches[0] != UNMATCHED
+    # Spots gathered before the robot was carried off would still give its old pose.
+    holds_now = matched[sweep.fitter.spots.ages == 0].mean() > matched.mean() / 2
+    sharp = (np.diag(sweep.candidates.covariances[0]) < LOOSEST_FIX**2).all()
+    return bool(holds_now and sharp and sweep.weigh(0) > sweep.needed)
+
+
+def _describe(sweep: Sweep) -> str:
+    if not sweep.fits:
+        return (
+            "No pose fits the observed landmarks beyond doubt: drive on to see more, "
+            "check that the map is of this site, or give an initial pose"
+        )
+    if len(sweep.fits) == 1:
+        return "One pose fits, and waits for another scan to bear it out"
+    return (
+        "Several poses fit equally well, as the layout repeats itself: drive on, "
+        "give an initial pose, or add a landmark that breaks the pattern"
+    )
