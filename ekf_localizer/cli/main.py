@@ -18,6 +18,7 @@ SIGNALLED = 128  # Shells report a signal as this plus its number.
 # Each is a module here with `add_arguments(parser)` and `run(arguments) -> int`.
 COMMANDS = {
     "replay": "Localize over a bag, and write the poses",
+    "simulate": "Write a simulated drive as a bag, with its map and truth",
     "track": "Follow a moving object through a log of lidar and radar measurements",
 }
 BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
