@@ -15,8 +15,8 @@ NO_RETURN = 1e6
 """Stands for an infinite range, so that differences stay finite."""
 MARGIN = 4
 """Beams added at each end, so that every run has neighbours to look at."""
-_BLOCKED = np.full(MARGIN, 1e-3)  # What lies outside the view counts as hidden.
-_DARK = np.zeros(MARGIN)
+_BLOCKED = np.full(MARGIN, 1e-4)  # What lies outside the view counts as hidden.
+_DARK = np.full(MARGIN, -np.inf)
 
 
 class Runs(NamedTuple):
@@ -24,23 +24,21 @@ class Runs(NamedTuple):
 
     first: Integers
     last: Integers
+    counts: Integers
 
     @classmethod
     def between(cls, breaks: Booleans) -> Runs:
         """Return the runs from each break to the next; `breaks[i]` parts beams i and i + 1."""
         ends = breaks.nonzero()[0]
-        return cls(ends[:-1] + 1, ends[1:])
+        before, last = ends[:-1], ends[1:]
+        return cls(before + 1, last, last - before)
 
-    @property
-    def counts(self) -> Integers:
-        return self.last - self.first + 1
-
-    def select(self, chosen: Booleans | Integers) -> Runs:
-        return Runs(self.first[chosen], self.last[chosen])
+    def select(self, chosen: Integers) -> Runs:
+        return Runs(self.first[chosen], self.last[chosen], self.counts[chosen])
 
 
 class Beams:
-    """The ranges and intensities of a scan, between two margins.
+    """The ranges and intensities of a scan of two or more beams, between two margins.
 
     A full circle is cut open where it sees farthest rather than at the driver's seam.
     """
@@ -48,7 +46,7 @@ class Beams:
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
         self.spacing = abs(scan.angle_increment)
-        per_turn = round(math.tau / self.spacing)
+        per_turn = max(round(math.tau / self.spacing), 2)
         self._count = min(len(scan.ranges), per_turn)  # Any more repeat a direction.
         self._is_circle = self._count >= per_turn - 1
         ranges = np.minimum(scan.ranges[: self._count], NO_RETURN)
@@ -64,15 +62,14 @@ class Beams:
 
     def fill_dropouts(self, jump: float) -> None:
         """Fill in each lone missing beam whose neighbours lie within `jump` of each other."""
-        ranges = self.ranges
+        ranges, intensities = self.ranges, self.intensities
         missing = ranges == NO_RETURN
-        lone = (missing[1:-1] > (missing[:-2] | missing[2:])).nonzero()[0]
-        if not len(lone):
-            return
-        before = lone[np.abs(ranges[lone] - ranges[lone + 2]) < jump]
-        for values in (ranges, self.intensities):
-            if values is not None:
-                values[before + 1] = (values[before] + values[before + 2]) / 2
+        for before in (missing[1:-1] > (missing[:-2] | missing[2:])).nonzero()[0].tolist():
+            left, right = ranges.item(before), ranges.item(before + 2)
+            if abs(left - right) < jump:
+                ranges[before + 1] = (left + right) / 2
+                if intensities is not None:
+                    intensities[before + 1] = min(intensities[before], intensities[before + 2])
 
     def jumps(self, jump: float) -> Booleans:
         """Return the breaks, for `Runs.between`, where the range changes by more than `jump`."""
@@ -80,18 +77,22 @@ class Beams:
         breaks[MARGIN - 1] = breaks[-MARGIN] = True
         return breaks
 
-    def locate(self, runs: Runs) -> tuple[Floats, Floats, Booleans]:
-        """Return each run's middle bearing, its sweep fraction, and whether the seam may cut it.
+    def locate(self, runs: Runs, shifts: Floats) -> tuple[Floats, Floats]:
+        """Return the bearing and the sweep fraction of points `shifts` beams past runs' middles.
 
-        The edges of a run across the seam are seen a sweep apart, so its middle holds at mid-sweep.
+        The ends of a run across the seam are seen a sweep apart, so its middle holds at mid-sweep.
         """
-        scan, shift = self.scan, self._cut - MARGIN
-        first, last = (runs.first + shift) % self._count, (runs.last + shift) % self._count
-        middle = (first + last) / 2
-        bearings = scan.angle_min + scan.angle_increment * middle + math.pi * (last < first)
-        if self._is_circle and scan.time_increment:
-            cut = (last + 1) % self._count <= first
-            cut |= first == 0
-        else:
-            cut = np.zeros(len(first), np.bool_)
-        return wrap(bearings), middle / (len(scan.ranges) - 1), cut
+        scan, offset = self.scan, self._cut - MARGIN
+        first, last = (runs.first + offset) % self._count, (runs.last + offset) % self._count
+        middles = (first + last) * 0.5
+        bearings = scan.angle_increment * (middles + shifts) + scan.angle_min
+        bearings[last < first] += math.pi
+        return wrap(bearings), middles / (len(scan.ranges) - 1)
+
+    def torn(self, runs: Runs) -> list[int]:
+        """Return which runs touch the seam of a sweep that takes time, and so may be torn apart."""
+        if not (self._is_circle and self.scan.time_increment):
+            return []
+        first_beam = MARGIN + self._count - self._cut
+        start = int(runs.last.searchsorted(first_beam - 1))
+        return list(range(start, int(runs.first.searchsorted(first_beam, "right"))))

@@ -6,77 +6,96 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats
+from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.detection.beams import MARGIN, NO_RETURN, Beams, Runs
 
 _OUTWARDS = np.array([0, 1, 2, MARGIN])[:, None, None] * np.array([[-1], [1]])
 """From a run's two end beams to themselves and to the beams one, two and four beyond."""
-LINE_TOLERANCE = 0.8
-"""In jumps: how far from the line of its neighbours a beam of the same wall may lie."""
 
-BEAM_WIDTH = 0.5
-"""In beam spacings: how far each edge of an object may seem to lie from where it is."""
+EDGE_DOUBT = 1.0
+"""In beams: how far each edge may lie from where it seems to, by spacing and by beam width."""
 BLOOM = 0.01
 """Radians by which each edge of a reflector may seem to spread."""
 DULL_RIM = 1.15
 """The rim of a cylinder turns away from the beam, and may give no return."""
 
 
+class Tolerances(NamedTuple):
+    """Metres."""
+
+    jump: float
+    """Neighbouring beams that differ by more have met different things."""
+    line: float
+    """A beam nearer than this to the line of its neighbours has met the same wall."""
+
+
 class Candidates(NamedTuple):
     runs: Runs
     distances: Floats
-    """The range of each one's end beams."""
+    """The mean range of each one's end beams."""
     reflective: Booleans
     attached: Booleans
     """Whether it is part of a larger surface, as tape is."""
-    tilts: Floats
-    """The tangent of the angle at which the beams meet that surface."""
+    slopes: Floats
+    """How much the range changes from beam to beam along that surface."""
 
-    def select(self, chosen: Booleans) -> Candidates:
-        return Candidates(self.runs.select(chosen), *(column[chosen] for column in self[1:]))  # type: ignore[arg-type]
+    def select(self, chosen: Integers) -> Candidates:
+        runs, distances, reflective, attached, slopes = self
+        return Candidates(
+            runs.select(chosen),
+            distances[chosen],
+            reflective[chosen],
+            attached[chosen],
+            slopes[chosen],
+        )
 
 
-def spread_brightness(beams: Beams, segments: Runs, bright: Booleans, width: float) -> None:
-    """Make each segment up to `width` wide all bright if any of it is: it is one reflector."""
-    counts = segments.counts
-    is_narrow = (counts - 1) * beams.ranges[segments.first] < width / beams.spacing
-    is_reflector = is_narrow & np.logical_or.reduceat(bright[:-MARGIN], segments.first)
-    bright[MARGIN:-MARGIN] |= is_reflector.repeat(counts)
+def split_by_brightness(beams: Beams, breaks: Booleans, bright: Booleans, width: float) -> Runs:
+    """Cut the bright patches out of the segments that `breaks` makes.
+
+    A segment up to `width` wide is one reflector, and becomes all `bright` if any of it is.
+    """
+    segments = Runs.between(breaks)
+    if not np.count_nonzero((bright[1:] != bright[:-1]) > breaks):
+        return segments
+    if width:
+        is_narrow = (segments.counts - 1) * beams.ranges[segments.first] < width / beams.spacing
+        is_reflector = is_narrow & np.logical_or.reduceat(bright[:-MARGIN], segments.first)
+        bright[MARGIN:-MARGIN] |= is_reflector.repeat(segments.counts)
+    return Runs.between(breaks | (bright[1:] != bright[:-1]))
 
 
 def find_candidates(
-    beams: Beams, runs: Runs, bright: Booleans, jump: float, plain_from: float
+    beams: Beams, runs: Runs, bright: Booleans, tolerances: Tolerances
 ) -> Candidates:
-    """Return the reflectors in full view, and what stands free beyond the range `plain_from`."""
-    around = np.array(runs) + _OUTWARDS
-    end, beside, second, fourth = beams.ranges[around]
-    reflective = bright[runs.first]
-    distances = (end[0] + end[1]) / 2
-    # Along a straight wall the inverse range is all but linear in the angle.
-    off_line = np.abs((2 / second - 1 / fourth) * end - 1) * end
-    step = beside - end
-    continues = (off_line < LINE_TOLERANCE * jump) | (np.abs(step) <= jump)
+    """Return the runs in full view that are reflective or stand free of what is behind them."""
+    around = np.array(runs[:2]) + _OUTWARDS
+    neighbours = beams.ranges[around]
+    end, step = neighbours[0], neighbours[1] - neighbours[0]
+    # Along a straight wall the inverse range is all but linear in the angle. The beam next to the
+    # run is left out of that line, since it may be a mixed pixel.
+    off_line = np.abs((2.0 / neighbours[2] - 1.0 / neighbours[3]) * end - 1.0) * end
+    sizes = np.abs(step)
+    continues = (off_line < tolerances.line) | (sizes <= tolerances.jump)
     # A nearer neighbour may hide a part, unless it is the wall that the tape is on.
-    hides = (step < -jump) & (~continues | bright[around[1]])
-    attached = continues[0] | continues[1]
-    stands_free = ~attached & (distances > plain_from)
-    chosen = ~(hides[0] | hides[1]) & (reflective | stands_free)
+    hides = (step < -tolerances.jump) > (continues > bright[around[1]])
+    reflective, attached = bright[runs.first], continues[0] | continues[1]
+    distances = (end[0] + end[1]) * 0.5
     # At the edge of the lidar's reach, a scrap of wall looks as if it stood free.
-    chosen &= distances < min(beams.scan.range_max - jump, NO_RETURN)
-    slopes = np.abs(step) * continues / (end * beams.spacing)
-    tilts = (slopes[0] + slopes[1]) / (1 + (continues[0] & continues[1]))
-    return Candidates(runs, distances, reflective, attached, tilts).select(chosen)
+    in_reach = distances < min(beams.scan.range_max - tolerances.jump, NO_RETURN)
+    chosen = in_reach > (hides[0] | hides[1] | (attached > reflective))
+    sizes *= continues
+    slopes = np.maximum(sizes[0], sizes[1])
+    return Candidates(runs, distances, reflective, attached, slopes).select(chosen.nonzero()[0])
 
 
-def size_limits(candidates: Candidates, spacing: float, cut: Booleans) -> tuple[Floats, Floats]:
-    """Return the least and greatest radius, or half width, that each one's beams allow.
-
-    One that is `cut` by the seam of a moving sweep may show twice its width, or any part of it.
-    """
+def size_limits(candidates: Candidates, spacing: float, torn: list[int]) -> Floats:
+    """Return the (2, n) least and greatest radius, or half width, that each one's beams allow."""
     runs, distances, reflective, attached, _ = candidates
-    half_angle = runs.counts * (spacing / 2)
-    doubt = (0.5 + BEAM_WIDTH) * spacing
-    least = np.maximum(half_angle / (1 + cut) - doubt - BLOOM * reflective, 0.0)
-    greatest = (half_angle + doubt) * DULL_RIM * distances
-    greatest[attached | cut] = np.inf
-    return np.sin(np.minimum(least, 1.0)) * distances, greatest
+    half_angles, doubt = runs.counts * (spacing / 2), EDGE_DOUBT * spacing
+    least = np.sin(np.maximum(half_angles - (BLOOM * reflective + doubt), 0.0))
+    limits = np.array([least, (half_angles + doubt) * DULL_RIM]) * distances
+    limits[1, attached] = np.inf
+    for index in torn:  # It may show twice its width, or any part of it.
+        limits[:, index] *= (0.5, np.inf)
+    return limits

@@ -2,77 +2,90 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.detection.beams import Beams, Runs
 
-_TRIALS = np.linspace(-1, 1, 7)[:, None]
-_TRIALS /= _TRIALS.std()
+_TRIALS = np.linspace(-math.sqrt(2), math.sqrt(2), 5)[:, None]
 """Evenly spread sideways shifts of the centre, with unit variance."""
+LEAST_PLAY = 0.35
+"""In beams: real beams have width, so edges are never placed better than this."""
 MIXED_PIXEL_SIGMAS = 3.0
-RIM_DOUBT = 0.15
-"""In beam spacings: the extra range error of an end beam, which grazes the rim."""
-SURELY_KEPT = 0.25
-"""The share of the sideways variance that no fit removes, as real poles are not perfect."""
+AIM_DOUBT = 0.09
+"""In beams: the error that no fit removes, as beams do not point quite where they claim to."""
 
 
 class Centres(NamedTuple):
     ranges: Floats
     shifts: Floats
-    """Metres from the middle of the run, towards its last beam."""
-    range_variances: Floats
-    shift_variances: Floats
+    """In beams, from the middle of the run towards its end."""
+    variances: Floats
+    """(2, n) of the ranges and the shifts."""
     depths: Floats
-    """How far behind its beams' mean range each centre lies."""
+    """How far each centre lies behind the mean range of its beams."""
     misfits: Floats
-    """The sum of squared residuals from the circle, in units of their variance."""
+    """The sum of squared residuals from the circle, in units of the noise."""
 
 
-def fit_centres(
-    beams: Beams, runs: Runs, radii: Floats, shift_stds: Floats, noise: Floats
-) -> Centres:
+def edge_doubt(counts: Integers, widths: Floats) -> Floats:
+    """Return the standard deviation, in beams, of a centre about the middle of its run.
+
+    A thing `widths` beams wide can slide by 1 - |width - count| and still catch the same beams.
+    """
+    play = np.abs(1.0 - np.abs(widths - counts))
+    return np.minimum(np.maximum(play, LEAST_PLAY), 1.0) * math.sqrt(1 / 12)
+
+
+def fit_centres(beams: Beams, runs: Runs, radii: Floats, doubts: Floats, noise: Floats) -> Centres:
     """Fit a circle of known radius to each run, or with radius 0 take its middle.
 
-    A run's ends fix its centre only to within `shift_stds` sideways. Each of a few trial shifts
-    gives a range in closed form, and they are averaged by likelihood. That is the posterior mean,
-    which holds for a single beam too, where a least-squares fit has no answer.
+    A run's ends fix its centre only to within `doubts` sideways. Each of a few trial shifts gives
+    a range in closed form, and they are averaged by likelihood. That is the posterior mean, which
+    exists for a single beam too, where a least-squares fit has no answer.
     """
     counts = runs.counts
-    stops = counts.cumsum()
-    starts = stops - counts
-    owners = np.arange(len(counts)).repeat(counts)
-    places = np.arange(len(owners)) - starts[owners]
-    ranges = beams.ranges[runs.first[owners] + places]
-    angles = (places - ((counts - 1) / 2)[owners]) * beams.spacing
-    along, across = ranges * np.cos(angles), ranges * np.sin(angles)
+    starts = counts.cumsum() - counts
+    indices = (runs.first - starts).repeat(counts)
+    indices += np.arange(len(indices))
+    ranges = beams.ranges[indices]
 
-    nearest = np.minimum.reduceat(ranges, starts)
-    variances = (noise * noise)[owners]
-    rim = np.minimum(RIM_DOUBT * beams.spacing * nearest, radii / 2) ** 2
-    variances[starts] += rim
-    variances[stops - 1] = variances[starts]
     # A beam that straddles the edge reports a range between the pole and what is behind it.
-    deepest = np.where(radii > 0, nearest + radii + MIXED_PIXEL_SIGMAS * noise, np.inf)
-    weights = (ranges <= deepest[owners]) / variances
-    totals = np.add.reduceat(weights, starts)
+    deepest = np.minimum.reduceat(ranges, starts) + radii + MIXED_PIXEL_SIGMAS * noise
+    deepest[radii == 0.0] = np.inf
+    used = (ranges <= deepest.repeat(counts)).astype(np.float64)
+    totals = np.add.reduceat(used, starts)
 
-    shifts = _TRIALS * shift_stds
-    offsets = across - shifts.take(owners, 1)
-    behind = np.sqrt(np.maximum((radii * radii)[owners] - offsets * offsets, 0.0))
-    centres = along + behind
-    trial_ranges = np.add.reduceat(centres * weights, starts, 1) / totals
-    residuals = centres - trial_ranges.take(owners, 1)
-    misfits = np.add.reduceat(residuals * residuals * weights, starts, 1)
+    shifts = _TRIALS * doubts
+    angles = (indices - ((runs.first + runs.last) * 0.5 + shifts).repeat(counts, 1)) * beams.spacing
+    centres = _centre_ranges(ranges, angles, radii.repeat(counts)) * used
+    sums = np.add.reduceat(centres, starts, 1)
+    trial_ranges, noise_variances = sums / totals, noise * noise
+    misfits = (
+        np.add.reduceat(centres * centres, starts, 1) - sums * trial_ranges
+    ) / noise_variances
 
-    best = misfits.min(0)
-    odds = np.exp((best - misfits) / 2)
-    trials = np.array([trial_ranges, shifts])
-    odds /= odds.sum(0)
-    means = (trials * odds).sum(1)
-    range_spread, shift_spread = ((trials - means[:, None]) ** 2 * odds).sum(1)
-    shift_variances = SURELY_KEPT * shift_stds * shift_stds + (1 - SURELY_KEPT) * shift_spread
-    depths = means[0] - np.add.reduceat(along * weights, starts) / totals
-    return Centres(means[0], means[1], range_spread + 1 / totals, shift_variances, depths, best)
+    best = np.minimum.reduce(misfits)
+    means, variances = _moments(np.array([trial_ranges, shifts]), np.exp((best - misfits) * 0.5))
+    variances[0] += noise_variances / totals
+    variances[1] += AIM_DOUBT**2
+    depths = means[0] - np.add.reduceat(ranges * used, starts) / totals
+    return Centres(means[0], means[1], variances, depths, best)
+
+
+def _centre_ranges(ranges: Floats, angles: Floats, radii: Floats) -> Floats:
+    """Return the centre's range as each beam has it, `angles` from the centre's direction."""
+    across = ranges * np.sin(angles)
+    behind = np.sqrt(np.maximum(radii * radii - across * across, 0.0))
+    centres: Floats = ranges * np.cos(angles) + behind
+    return centres
+
+
+def _moments(values: Floats, odds: Floats) -> tuple[Floats, Floats]:
+    """Return the means and variances of (2, trials, n) values, weighted by (trials, n) odds."""
+    weighted = values * (odds / np.add.reduce(odds))
+    means = np.add.reduce(weighted, 1)
+    return means, np.add.reduce(weighted * values, 1) - means * means

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats
@@ -9,23 +11,32 @@ from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 
 LARGEST_UNSIZED_RADIUS = 0.4
 """Metres. A landmark whose size the map does not give is no thicker than this."""
+UNSIZED_REFLECTOR_RADIUS = 0.1
 
 
 class Sizes:
-    """The distinct radii, or half widths, of some landmarks."""
+    """The distinct radii, or half widths, of some landmarks. NaN stands for one of unknown size."""
 
     def __init__(self, sizes: Floats) -> None:
-        self.values: Floats = np.unique(sizes[sizes > 0])
-        self._boundaries = (self.values[1:] + self.values[:-1]) / 2
+        self._values = np.unique(sizes[sizes > 0])
+        self._boundaries = (self._values[1:] + self._values[:-1]) / 2
+        self.some_unknown = not (sizes > 0).all()
+        self.largest_known = float(self._values.max(initial=0.0))
+        self.largest = max(self.largest_known, LARGEST_UNSIZED_RADIUS * self.some_unknown)
+        self._all_known = bool(len(sizes)) and not self.some_unknown
 
-    def __len__(self) -> int:
-        return len(self.values)
+    def likeliest(self, measured: Floats) -> Floats:
+        """Return the size nearest to each, or the measured one if the map may not have it."""
+        return (
+            self._values[self._boundaries.searchsorted(measured)] if self._all_known else measured
+        )
 
-    def nearest(self, measured: Floats) -> Floats:
-        return self.values[self._boundaries.searchsorted(measured)]
-
-    def any_within(self, least: Floats, greatest: Floats) -> Booleans:
-        return self.values.searchsorted(least) < self.values.searchsorted(greatest, "right")
+    def allow(self, least: Floats, greatest: Floats) -> Booleans:
+        """Return whether some landmark may have a size between each pair of limits."""
+        allowed = self._values.searchsorted(least) < self._values.searchsorted(greatest, "right")
+        if self.some_unknown:
+            allowed |= least < LARGEST_UNSIZED_RADIUS
+        return allowed
 
 
 class Targets:
@@ -34,24 +45,29 @@ class Targets:
     def __init__(self, landmark_map: LandmarkMap | None) -> None:
         if landmark_map is None:
             landmark_map = LandmarkMap([Landmark(0, 0.0, 0.0)])
-        radii, half_widths = landmark_map.radii, landmark_map.widths / 2
-        self.radii = Sizes(radii)
-        self.half_widths = Sizes(half_widths)
-        self.sizes = Sizes(np.fmax(radii, half_widths))
-        is_strip = half_widths > 0
-        self.has_unsized = not ((radii > 0) | is_strip).all()
-        self.has_strips = bool(is_strip.any())
-        self.has_only_strips = bool(is_strip.all())
-        self.has_plain = bool((landmark_map.reflective[~is_strip] != 1).any())
-        """Whether some pole may be no brighter than its surroundings."""
-        self.needs_intensity = self.has_strips or bool((landmark_map.reflective == 1).any())
-        self.largest = float(
-            self.sizes.values.max(initial=LARGEST_UNSIZED_RADIUS if self.has_unsized else 0)
-        )
+        is_strip, reflective = landmark_map.widths > 0, landmark_map.reflective
+        sizes = np.where(is_strip, landmark_map.widths / 2, landmark_map.radii)
+        self.all = Sizes(sizes)
+        self.strips = Sizes(sizes[is_strip])
+        self.poles = Sizes(sizes[~is_strip])
+        self.plain = Sizes(sizes[~is_strip & (reflective != 1)])
+        """The poles that may be no brighter than a wall."""
+        self._reflective = Sizes(sizes[~is_strip & (reflective != 0)])
+        self.expects_reflectors = bool((is_strip | (reflective == 1)).any())
+        self.may_be_flat = bool(is_strip.any()) or self.all.some_unknown
+        self._is_mixed = bool((reflective[~is_strip] == 1).any() and self.plain.largest)
 
-    def allow(self, least: Floats, greatest: Floats) -> Booleans:
-        """Return whether some landmark may have a size between each pair of limits."""
-        allowed = self.sizes.any_within(least, greatest)
-        if self.has_unsized:
-            allowed |= least < LARGEST_UNSIZED_RADIUS
-        return allowed
+    @cached_property
+    def whole_reflector_width(self) -> float:
+        """A thing up to this wide that is bright in part is one reflector, not a post with tape."""
+        if self.strips.largest:
+            return 0.0
+        return 2 * max(self.poles.largest_known, UNSIZED_REFLECTOR_RADIUS * self.all.some_unknown)
+
+    def likeliest_radii(self, measured: Floats, reflective: Booleans | None) -> Floats:
+        """Return the radius of the pole that each most resembles, by brightness too if known."""
+        if reflective is None or not self._is_mixed:
+            return self.poles.likeliest(measured)
+        return np.where(
+            reflective, self._reflective.likeliest(measured), self.plain.likeliest(measured)
+        )

@@ -57,7 +57,7 @@ class Scenery:
         rows = [(pole.x, pole.y, pole.radius, _brightness(pole)) for pole in poles]
         self._poles = np.array(rows, float).reshape(-1, 4)
         self._tree = cKDTree(self._poles[:, :2])
-        faces = [(*wall, PLAIN) for wall in site.walls]
+        faces: list[tuple[float, ...]] = [(*wall, PLAIN) for wall in site.walls]
         faces += [face for thing in things if thing.width for face in _faces(thing)]
         x1, y1, x2, y2, brightness = np.array(faces, float).reshape(-1, 5).T
         self.segments = Segments(x1 + 1j * y1, x2 + 1j * y2, brightness)
