@@ -28,11 +28,13 @@ setup(
         *((f"share/{NAME}/{folder}", files_in(folder)) for folder in SHARED_FOLDERS),
     ],
     install_requires=[
+        "backports.zstd; python_version < '3.14'",
         "jinja2>=3.0",
+        "lz4",
         "matplotlib>=3.5",
         "numpy>=1.21",
         "PyYAML>=5.4",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "scipy>=1.8",
         "tqdm>=4.57",
         "transforms3d>=0.3.1",
@@ -44,8 +46,9 @@ setup(
     entry_points={
         "console_scripts": [
             "ekf-localizer = ekf_localizer.cli.main:main",
-            "localizer_node = ekf_localizer.ros.main:main",
-            "simulator_node = ekf_localizer.ros.simulator:main",
+            "localizer_node = ekf_localizer.cli.nodes:localizer",
+            "simulator_node = ekf_localizer.cli.nodes:simulator",
+            "route_driver_node = ekf_localizer.cli.nodes:route_driver",
         ]
     },
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -17,10 +18,12 @@ SIGNALLED = 128  # Shells report a signal as this plus its number.
 
 # Each is a module here with `add_arguments(parser)` and `run(arguments) -> int`.
 COMMANDS = {
+    "demo": "Watch the localizer follow a simulated car",
     "replay": "Localize over a bag, and write the poses",
     "simulate": "Write a simulated drive as a bag, with its map and truth",
     "track": "Follow a moving object through a log of lidar and radar measurements",
 }
+NEGATIVE_NUMBER = re.compile(r"-\.?\d")  # Before Python 3.14, argparse takes -1e-3 for a flag.
 BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -36,8 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"{PROGRAM}: {error}", file=sys.stderr)
         return UNUSABLE_INPUT
     except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
         print(
-            f"{PROGRAM}: this command needs the Python package '{error.name}', which a colcon "
+            f"{PROGRAM}: this command needs the Python package '{package}', which a colcon "
             "build does not install. Run `pipx install .` in the repository, and use that copy.",
             file=sys.stderr,
         )
@@ -64,5 +68,6 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         if name in argv[:1]:
             module = importlib.import_module(f"ekf_localizer.cli.{name}")
             module.add_arguments(command)
+            command._negative_number_matcher = NEGATIVE_NUMBER
             command.set_defaults(run=module.run)
     return parser.parse_args(argv)

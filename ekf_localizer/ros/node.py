@@ -1,0 +1,155 @@
+"""The lifecycle node: what each transition makes and unmakes, and the loop that runs it."""
+
+from __future__ import annotations
+
+import gc
+import threading
+import traceback
+
+from lifecycle_msgs.srv import ChangeState
+from rclpy.executors import Executor
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rosgraph_msgs.msg import Clock
+from std_srvs.srv import Empty
+
+from ekf_localizer.errors import InputError
+from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.ros.heartbeat import Heartbeat
+from ekf_localizer.ros.outputs import Outputs
+from ekf_localizer.ros.parameters import NodeParameters
+from ekf_localizer.ros.runtime import ros_executor
+from ekf_localizer.ros.session import Session
+
+SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+SIGNAL_CHECK_PERIOD = 0.1  # s
+MOST_BETWEEN_SCANS = 64  # messages, so that a flood of others cannot starve the scans
+
+
+class LocalizerNode(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__(
+            "ekf_localizer",
+            allow_undeclared_parameters=True,
+            automatically_declare_parameters_from_overrides=True,
+        )
+        self.session: Session | None = None
+        self._configured: tuple[Pipeline, Outputs] | None = None
+        self.settings = NodeParameters(self, self._on_parameters)
+        self._heartbeat = Heartbeat(self)
+        self.create_service(Empty, "reinitialize_global_localization", self._on_reinitialize)
+        self._leave_clock_topic()
+        self._refuse_invalid_transitions()
+
+    def _leave_clock_topic(self) -> None:
+        """The filter runs on stamps, and following a 1 kHz /clock would cost more than it does."""
+        for subscription in list(self.subscriptions):
+            if subscription.msg_type is Clock:
+                self.destroy_subscription(subscription)
+
+    def _refuse_invalid_transitions(self) -> None:
+        """rclpy raises on one, which would end the process."""
+        service = next(each for each in self.services if each.srv_type is ChangeState)
+        change_state = service.callback
+
+        def answer(request: ChangeState.Request, response: ChangeState.Response) -> object:
+            try:
+                return change_state(request, response)
+            except RuntimeError:
+                self.get_logger().warning(
+                    f"Transition {request.transition.id} is not possible in this state."
+                )
+                return ChangeState.Response(success=False)
+
+        service.callback = answer
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            pipeline = self._load()
+        except InputError as error:
+            self.get_logger().error(str(error))
+            return FAILURE
+        except Exception:  # rclpy would swallow it.
+            self.get_logger().error(traceback.format_exc())
+            return FAILURE
+        self._configured = pipeline, Outputs(self, pipeline)
+        return SUCCESS
+
+    def _load(self) -> Pipeline:
+        parameters = self.settings.values
+        if not parameters.map_file:
+            raise InputError("No map is given. Set map_file, or launch with map:=FILE.")
+        try:
+            self.resolve_topic_name(parameters.scan_topic)
+        except RuntimeError as error:
+            raise InputError(
+                f"scan_topic '{parameters.scan_topic}' is not a topic name. "
+                "Use letters, digits, _ and /."
+            ) from error
+        landmark_map = load_map(parameters.map_file)
+        self.get_logger().info(f"Read {len(landmark_map):,} landmarks from {parameters.map_file}")
+        return Pipeline(landmark_map, parameters)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._configured is not None
+        self.session = Session(self, *self._configured)
+        self._heartbeat.start()
+        return SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._heartbeat.stop()
+        if self.session is not None:
+            self.session.close()
+            self.session = None
+        return SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.on_deactivate(state)  # A shutdown or an error may come in any state.
+        if self._configured is not None:
+            self._configured[1].close()
+            self._configured = None
+        return SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def _on_parameters(self, parameters: Parameters, not_tunable: list[str]) -> None:
+        if self._configured is None:
+            return
+        if not_tunable:
+            raise InputError(
+                f"{', '.join(not_tunable)} cannot change while the node is configured. Restart "
+                "it, or deactivate it and clean it up first."
+            )
+        self._configured[0].retune(parameters)
+
+    def _on_reinitialize(self, request: Empty.Request, response: Empty.Response) -> Empty.Response:
+        if self._configured is not None:
+            self.get_logger().info("Forgetting the pose, as asked")
+            self._configured[0].localizer.forget_pose()
+        return response
+
+
+def run(stop: threading.Event) -> None:
+    with ros_executor() as executor:
+        node = LocalizerNode()
+        executor.add_node(node)
+        gc.freeze()  # Or each full collection would stall the poses to look at every module.
+        if node.settings.values.autostart and not (
+            node.trigger_configure() == SUCCESS and node.trigger_activate() == SUCCESS
+        ):
+            raise InputError("The localizer cannot start, for the reason above.")
+        while not stop.is_set():
+            executor.spin_once(timeout_sec=SIGNAL_CHECK_PERIOD)
+            while node.session and node.session.apply_scans() and not stop.is_set():
+                _catch_up(executor, node.session)
+        node.on_deactivate(None)
+
+
+def _catch_up(executor: Executor, session: Session) -> None:
+    """Read what came in while scans were being applied."""
+    for _ in range(MOST_BETWEEN_SCANS):
+        received = session.received
+        executor.spin_once(timeout_sec=0)
+        if session.received == received:
+            return

@@ -1,0 +1,150 @@
+"""An active node's work: from each subscription, through the pipeline, to the outputs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.serialization import deserialize_message
+from rclpy.subscription import Subscription
+from sensor_msgs.msg import LaserScan, PointCloud2
+from tf2_msgs.msg import TFMessage
+
+from ekf_localizer.localization.results import State
+from ekf_localizer.messages.fields import Message, stamp_of
+from ekf_localizer.messages.findings import Finding
+from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.ros.health import ODOMETRY_SILENT, Health
+from ekf_localizer.ros.outputs import Outputs
+from ekf_localizer.ros.runtime import NO_SUBSCRIPTION_EVENTS, best_effort, latched, steady_timer
+from ekf_localizer.ros.scan_queue import ScanQueue
+from ekf_localizer.ros.tf_filter import TfFilter
+
+REPORT_PERIOD = 1.0  # s
+STAMPS_KEPT = 1_000  # More scans than can be waiting for their odometry.
+OVERLOAD = Finding(
+    "overload",
+    "Scans come faster than they can be applied, so the oldest are dropped. Lower the lidar's "
+    "rate, or give the node more CPU.",
+)
+
+Handler = Callable[[Message], None]
+
+
+class Session:
+    """Lasts from an activation to the next deactivation."""
+
+    def __init__(self, node: Node, pipeline: Pipeline, outputs: Outputs) -> None:
+        self.received = 0
+        """How many messages have been read."""
+        self._node = node
+        self._pipeline = pipeline
+        self._outputs = outputs
+        self._scans = ScanQueue[tuple[Handler, Message]](time.monotonic, self._on_overload)
+        self._scan_stamps: dict[float, Time] = {}  # Seconds in a float lack the last digits.
+        self._odometry_stamp = Time()
+        self._hears_odometry = False
+        self._tf_filter = TfFilter(pipeline)
+        self._health = Health(node, pipeline, outputs.diagnostics)
+        self._report()
+        self._timer = steady_timer(node, REPORT_PERIOD, self._report)
+        self._subscriptions = [
+            self._subscribe(TFMessage, "/tf_static", self._on_static_tf, latched(100)),
+            self._subscribe(TFMessage, "/tf", self._on_tf, best_effort(100), raw=True),
+            self._subscribe(Odometry, "odom", self._on_odometry, best_effort(200)),
+            self._subscribe(
+                LaserScan, pipeline.parameters.scan_topic, self._on_scan, best_effort(50)
+            ),
+            self._subscribe(PointCloud2, "landmark_observations", self._on_cloud, best_effort(50)),
+            self._subscribe(
+                PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, best_effort(1)
+            ),
+        ]
+
+    def _subscribe(
+        self, kind: type, topic: str, handler: Handler, qos: QoSProfile, raw: bool = False
+    ) -> Subscription:
+        def receive(message: Message) -> None:
+            self.received += 1
+            handler(message)
+
+        return self._node.create_subscription(
+            kind, topic, receive, qos, event_callbacks=NO_SUBSCRIPTION_EVENTS, raw=raw
+        )
+
+    def close(self) -> None:
+        self._node.destroy_timer(self._timer)
+        for subscription in self._subscriptions:
+            self._node.destroy_subscription(subscription)
+        self._outputs.send_state(State.WAITING)
+
+    def apply_scans(self) -> bool:
+        """Give the waiting scans one turn. Return whether there were any."""
+        if not self._scans:
+            return False
+        for apply, message in self._scans.take_turn():
+            self._scan_stamps[stamp_of(message)] = message.header.stamp
+            if len(self._scan_stamps) > STAMPS_KEPT:
+                del self._scan_stamps[next(iter(self._scan_stamps))]
+            apply(message)
+            self._send_news()
+        return True
+
+    def _on_odometry(self, message: Odometry) -> None:
+        pipeline, stamp = self._pipeline, message.header.stamp
+        before = pipeline.intake.odometry.newest
+        estimate = pipeline.on_odometry(message)
+        newest = pipeline.intake.odometry.newest
+        if newest is not None and newest is not before and newest.stamp == stamp_of(message):
+            self._odometry_stamp, self._hears_odometry = stamp, True
+            self._outputs.send_transforms(stamp, estimate)
+        if estimate:
+            self._outputs.send_pose(stamp, estimate)
+        self._send_news()
+
+    def _on_scan(self, message: LaserScan) -> None:
+        self._scans.put((self._pipeline.on_scan, message))
+
+    def _on_cloud(self, message: PointCloud2) -> None:
+        self._scans.put((self._pipeline.on_observations, message))
+
+    def _on_overload(self) -> None:
+        self._pipeline.intake.drop(OVERLOAD)
+
+    def _on_tf(self, serialized: bytes) -> None:
+        if self._tf_filter.passes(serialized):
+            self._pipeline.on_tf(deserialize_message(serialized, TFMessage), static=False)
+
+    def _on_static_tf(self, message: TFMessage) -> None:
+        self._pipeline.on_tf(message, static=True)
+
+    def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
+        if self._pipeline.on_initial_pose(message):
+            position = message.pose.pose.position
+            self._node.get_logger().info(f"Initial pose at ({position.x:.2f}, {position.y:.2f})")
+        self._send_news()
+
+    def _send_news(self) -> None:
+        for result in self._pipeline.take_results():
+            if stamp := self._scan_stamps.get(result.observations.stamp):
+                self._outputs.send_result(stamp, result)
+        self._outputs.send_state(self._state())
+
+    def _state(self) -> State:
+        """The localizer has no clock, so it cannot know that its odometry has stopped."""
+        return self._pipeline.localizer.state if self._hears_odometry else State.WAITING
+
+    def _report(self) -> None:
+        report = self._health.examine()
+        if any(finding.cause == ODOMETRY_SILENT for finding in report.findings):
+            self._hears_odometry = False
+        self._send_news()
+        report.values["state"] = self._state().value
+        self._health.announce(report, self._odometry_stamp)
+        self._outputs.send_map()
+        self._tf_filter.refresh()
