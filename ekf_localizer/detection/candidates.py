@@ -50,21 +50,6 @@ class Candidates(NamedTuple):
         )
 
 
-def split_by_brightness(beams: Beams, breaks: Booleans, bright: Booleans, width: float) -> Runs:
-    """Cut the bright patches out of the segments that `breaks` makes.
-
-    A segment up to `width` wide is one reflector, and becomes all `bright` if any of it is.
-    """
-    segments = Runs.between(breaks)
-    if not np.count_nonzero((bright[1:] != bright[:-1]) > breaks):
-        return segments
-    if width:
-        is_narrow = (segments.counts - 1) * beams.ranges[segments.first] < width / beams.spacing
-        is_reflector = is_narrow & np.logical_or.reduceat(bright[:-MARGIN], segments.first)
-        bright[MARGIN:-MARGIN] |= is_reflector.repeat(segments.counts)
-    return Runs.between(breaks | (bright[1:] != bright[:-1]))
-
-
 def find_candidates(
     beams: Beams, runs: Runs, bright: Booleans, tolerances: Tolerances
 ) -> Candidates:
@@ -92,10 +77,16 @@ def find_candidates(
 def size_limits(candidates: Candidates, spacing: float, torn: list[int]) -> Floats:
     """Return the (2, n) least and greatest radius, or half width, that each one's beams allow."""
     runs, distances, reflective, attached, _ = candidates
-    half_angles, doubt = runs.counts * (spacing / 2), EDGE_DOUBT * spacing
-    least = np.sin(np.maximum(half_angles - (BLOOM * reflective + doubt), 0.0))
-    limits = np.array([least, (half_angles + doubt) * DULL_RIM]) * distances
+    least = np.sin(least_half_angles(runs.counts, spacing, reflective))
+    greatest = (runs.counts + 2 * EDGE_DOUBT) * (DULL_RIM * spacing / 2)
+    limits = np.array([least, greatest]) * distances
     limits[1, attached] = np.inf
     for index in torn:  # It may show twice its width, or any part of it.
         limits[:, index] *= (0.5, np.inf)
     return limits
+
+
+def least_half_angles(counts: Integers, spacing: float, reflective: Booleans | bool) -> Floats:
+    """Return half the angle that a thing must fill, at least, to catch so many beams."""
+    half_angles: Floats = (counts - 2 * EDGE_DOUBT) * (spacing / 2) - BLOOM * reflective
+    return np.maximum(half_angles, 0.0)

@@ -7,14 +7,9 @@ import numpy as np
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.detection.baseline import Baseline
 from ekf_localizer.detection.beams import Beams, Runs
-from ekf_localizer.detection.candidates import (
-    Candidates,
-    Tolerances,
-    find_candidates,
-    size_limits,
-    split_by_brightness,
-)
+from ekf_localizer.detection.candidates import Candidates, Tolerances, find_candidates, size_limits
 from ekf_localizer.detection.measurement import fit_shapes, no_observations, to_observations
+from ekf_localizer.detection.patches import split_by_brightness
 from ekf_localizer.detection.targets import Targets
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.readings import Observations, Scan
@@ -101,7 +96,7 @@ class Detector:
             least_width = max(NARROWEST_SURFACE, SURFACE_RADII * targets.all.largest_known)
             baseline.learn_from_surfaces(beams, Runs.between(breaks), least_width)
         bright = baseline.bright(beams)
-        runs = split_by_brightness(beams, breaks, bright, targets.whole_reflector_width)
+        runs = split_by_brightness(beams, breaks, bright, targets.whole_reflector_radius)
         return find_candidates(beams, runs, bright, tolerances)
 
     def _choose(self, candidates: Candidates, limits: Floats) -> Integers:

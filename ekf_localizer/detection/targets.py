@@ -58,11 +58,11 @@ class Targets:
         self._is_mixed = bool((reflective[~is_strip] == 1).any() and self.plain.largest)
 
     @cached_property
-    def whole_reflector_width(self) -> float:
-        """A thing up to this wide that is bright in part is one reflector, not a post with tape."""
+    def whole_reflector_radius(self) -> float:
+        """A thing up to this thick that is bright in part is one reflector, not a post with tape."""
         if self.strips.largest:
             return 0.0
-        return 2 * max(self.poles.largest_known, UNSIZED_REFLECTOR_RADIUS * self.all.some_unknown)
+        return max(self.poles.largest_known, UNSIZED_REFLECTOR_RADIUS * self.all.some_unknown)
 
     def likeliest_radii(self, measured: Floats, reflective: Booleans | None) -> Floats:
         """Return the radius of the pole that each most resembles, by brightness too if known."""
