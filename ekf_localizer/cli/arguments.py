@@ -50,7 +50,7 @@ def read_parameters(arguments: argparse.Namespace) -> Parameters:
     """Return the file's parameters, overridden by `-p` and then by `--initial-pose`."""
     assignments = list(arguments.param)
     if arguments.initial_pose:
-        x, y, yaw = (value.rstrip(",") for value in arguments.initial_pose)  # Pasted from a list.
+        x, y, yaw = (value.strip("[],") for value in arguments.initial_pose)  # Pasted from a list.
         assignments += [f"initial_pose.x:={x}", f"initial_pose.y:={y}", f"initial_pose.yaw:={yaw}"]
         assignments.append("set_initial_pose:=true")
     parameters, notes = load_parameters(arguments.params, assignments)

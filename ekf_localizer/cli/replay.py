@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 
 from ekf_localizer.cli.arguments import (
@@ -62,8 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     parameters = read_parameters(arguments)
     if not (arguments.map or parameters.map_file):
         raise InputError("There is no map. Give --map FILE, or set map_file in the parameters.")
-    if arguments.output.exists() and not arguments.output.is_dir():
-        raise InputError(f"{arguments.output} is a file. Give --output a folder.")
+    _check_output(arguments.output)
     pipeline = Pipeline(load_map(arguments.map or Path(parameters.map_file)), parameters)
 
     with open_bag(arguments.bag) as bag:
@@ -76,6 +76,15 @@ def run(arguments: argparse.Namespace) -> int:
     warn(finding.message for finding in summary.findings)
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
     return 0 if summary.found_pose else NO_POSE_FOUND
+
+
+def _check_output(folder: Path) -> None:
+    """Refuse now what would otherwise fail after the whole bag."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Give --output a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"You may not write to {nearest}. Give --output another folder.")
 
 
 def _read_truth(arguments: argparse.Namespace, bag: Bag) -> Truth:

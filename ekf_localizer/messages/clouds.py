@@ -62,9 +62,9 @@ def _records(message: Message, sensor: str) -> NDArray[np.void]:
     try:
         layout = _layout(fields, step, message.is_bigendian)
         row_step = max(message.row_step, step * message.width)  # Hand-made clouds leave it 0.
-        rows: NDArray[np.void] = np.ndarray(
-            (message.height, message.width), layout, message.data, strides=(row_step, step)
-        )
+        data = np.frombuffer(message.data, np.uint8, message.height * row_step)
+        rows = data.reshape(message.height, row_step)[:, : step * message.width]
+        return rows.ravel().view(layout)
     except (KeyError, TypeError, ValueError):
         raise UnusableMessageError(
             "malformed cloud",
@@ -72,7 +72,6 @@ def _records(message: Message, sensor: str) -> NDArray[np.void]:
             f"{len(message.data)} bytes for {message.width * message.height} points of {step}. "
             "Send the fields x, y and z, and optionally id.",
         ) from None
-    return rows.ravel()
 
 
 @lru_cache(maxsize=32)

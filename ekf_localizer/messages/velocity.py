@@ -74,7 +74,8 @@ class VelocitySource:
             )
         interval = twist.stamp - previous.twist.stamp
         step = velocity_between(start, end, twist.stamp, interval)
-        if _is_moving(step):
+        just_stopped = not any(twist[1:]) and any(previous.twist[1:])
+        if _is_moving(step) and not just_stopped:
             self.trust.vote(twist, step, (end.x - start.x) / interval, (end.y - start.y) / interval)
         if self.trust.doubted and self.newest:
             fastest = _fastest_after(self.newest)

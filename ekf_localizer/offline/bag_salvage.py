@@ -25,7 +25,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd as zstd
 
-LARGEST_RECORD = 1 << 30  # bytes; a damaged length must not exhaust the memory
+LARGEST_RECORD = 1 << 28  # bytes; a damaged length must not exhaust the memory
 DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"zstd": zstd.ZstdDecompressor,
     b"lz4": lz4.frame.LZ4FrameDecompressor,
@@ -111,8 +111,9 @@ def _ros1_records(
             size = _ros1_size(stream)
             if header[b"op"] == ROS1_CHUNK and not in_chunk:
                 body = stream.read(size or LARGEST_RECORD)  # A chunk never closed has no size yet.
-                records = io.BytesIO(_decompress(header[b"compression"], body))
-                yield from _ros1_records(records, in_chunk=True)
+                yield from _ros1_records(
+                    io.BytesIO(_decompress(header[b"compression"], body)), True
+                )
             elif len(body := stream.read(size)) == size:
                 yield header, body
 
@@ -160,5 +161,8 @@ def _decompress(compression: bytes, data: bytes) -> bytes:
     """Return as much as `data` holds, even if its end is missing."""
     if compression in (b"", b"none"):
         return data
-    records: bytes = DECOMPRESSORS[compression]().decompress(data, LARGEST_RECORD)
+    try:
+        records: bytes = DECOMPRESSORS[compression]().decompress(data, LARGEST_RECORD)
+    except BROKEN:
+        return b""
     return records

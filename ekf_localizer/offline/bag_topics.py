@@ -43,9 +43,9 @@ def choose_topics(
     """Return the role of each topic to be read, or raise `InputError` if that is not clear."""
     odometry = _odometry_topic(topics, choice)
     roles = {odometry: Role.ODOMETRY} | _sensor_topics(topics, choice, usual_scan, odometry)
-    for name in _of_type(topics, TF):
-        if _serves(name, odometry) and _last_part(name) in ("tf", "tf_static"):
-            roles[name] = Role.TF if _last_part(name) == "tf" else Role.STATIC_TF
+    for usual, role in (("tf", Role.TF), ("tf_static", Role.STATIC_TF)):
+        named = [name for name in _of_type(topics, TF) if _last_part(name) == usual]
+        roles |= dict.fromkeys([name for name in named if _serves(name, odometry)] or named, role)
     initial = _usual(_of_type(topics, POSE_WITH_COVARIANCE), "initialpose", odometry)
     roles |= {name: Role.INITIAL_POSE for name in initial if _serves(name, odometry)}
     if unused := [name for name in _of_type(topics, SCAN) if name not in roles]:

@@ -19,7 +19,7 @@ from ekf_localizer.messages.fields import planar_pose, stamp_of
 from ekf_localizer.offline.bag import Bag
 from ekf_localizer.offline.bag_topics import ODOMETRY, POSE_WITH_COVARIANCE, find_topic
 from ekf_localizer.offline.trajectory import Truth
-from ekf_localizer.user_text import to_number
+from ekf_localizer.user_text import quote, to_number
 
 POSE = "geometry_msgs/msg/PoseStamped"
 TUM_COLUMNS = ("t", "x", "y", "z", "qx", "qy", "qz", "qw")
@@ -30,6 +30,7 @@ SYNONYMS = {
     **{"tx": "x", "ty": "y"},
 }
 SI_UNIT = re.compile(r"\s*[(\[_]\s*(s|m|rad)\s*[)\]]?$")
+QUOTED = re.compile(r'"[^"]*"')
 NOT_KNOWN = ("", "nan", "na", "n/a")
 FORMATS = "Give a UTF-8 CSV file with the header t,x,y,yaw (in s, m and rad), or a TUM file."
 
@@ -73,7 +74,8 @@ def read_truth_file(path: Path) -> Floats:
 
 def _rows(lines: Iterable[str]) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
-        separator = next((each for each in ";\t," if each in line), None)
+        unquoted = QUOTED.sub("", line)
+        separator = next((each for each in ";\t," if each in unquoted), None)
         cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
         if "".join(cells).strip():
             yield number, cells
@@ -116,6 +118,8 @@ def _places(number: int, cells: list[str]) -> dict[str, int]:
     names = [SYNONYMS.get(name, name) for name in plain]
     if not {"t", "x", "y"} <= set(names):
         return {}
+    if other := [name for name in names if re.match(r"(yaw|theta|heading).*(deg|°)", name)]:
+        raise InputError(f"its column {quote(other[0])} is in degrees. Give yaw in radians.")
     return {
         name: names.index(name) for name in ("t", "x", "y", "yaw", *QUATERNION) if name in names
     }

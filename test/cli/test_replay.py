@@ -1,0 +1,166 @@
+import csv
+import json
+import math
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ekf_localizer.cli.main import main
+from ekf_localizer.landmarks.map_file import format_map
+from ekf_localizer.offline.recording import write_recording
+from test.messages import build
+from test.messages.drive import SCENARIO, messages
+from test.offline.bags import write_bag
+from test.shared_data import shared
+
+SHORT = replace(SCENARIO, duration=3.0)
+START = ["--initial-pose", *SHORT.initial_pose]
+HEADER = "t,x,y,yaw,cov_x_x,cov_x_y,cov_x_yaw,cov_y_y,cov_y_yaw,cov_yaw_yaw,state"
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recording")
+    write_recording(SHORT, folder)
+    return folder
+
+
+def replay(bag, map_file, output, *more):
+    return main(
+        [str(word) for word in ("replay", bag, "--map", map_file, "--output", output, *more)]
+    )
+
+
+def replay_of(recording, output, *more):
+    return replay(recording / "bag", recording / "map.yaml", output, *more)
+
+
+def summary_in(folder):
+    return json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+
+
+def rows_in(folder):
+    return list(csv.DictReader((folder / "poses.csv").read_text().splitlines()))
+
+
+def test_replay_writes_the_poses_and_scores_them(recording, tmp_path, capsys):
+    assert replay_of(recording, tmp_path, *START, "--truth", recording / "truth.csv") == 0
+
+    rows, summary = rows_in(tmp_path), summary_in(tmp_path)
+    assert ",".join(rows[0]) == HEADER
+    assert (len(rows), rows[-1]["state"]) == (151, "tracking")
+    t, x, y, yaw = (float(rows[-1][name]) for name in ("t", "x", "y", "yaw"))
+    assert (x, y, yaw) == pytest.approx(SHORT.pose_at(t), abs=0.03)
+    tum = [t, x, y, 0, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)]
+    np.testing.assert_allclose(np.loadtxt(tmp_path / "trajectory.tum")[-1], tum, atol=1e-6)
+    accuracy = summary["accuracy"]
+    assert accuracy["position_rmse"] < 0.03
+    assert "odometry.speed_scale" in summary["calibration"]
+    assert f"RMSE {accuracy['position_rmse']:.4f} m" in capsys.readouterr().out
+
+
+def test_an_initial_pose_in_the_bag_is_honoured(recording, tmp_path):
+    stream = [("initialpose", build.initial_pose(SHORT.initial_pose)), *messages(SHORT)]
+    replay(write_bag(tmp_path / "bag", stream), recording / "map.yaml", tmp_path / "by topic")
+    replay_of(recording, tmp_path / "by flag", *START)
+    assert rows_in(tmp_path / "by topic") == rows_in(tmp_path / "by flag")
+
+
+def test_two_lidars_on_two_topics_are_both_used(recording, tmp_path):
+    (front,) = SHORT.lidars
+    rear = replace(front, frame="rear", mount=front.mount._replace(x=-0.3, yaw=3.0), rate=5.0)
+    stream = [
+        (message.header.frame_id if topic == "scan" else topic, message)
+        for topic, message in messages(replace(SHORT, lidars=(front, rear)))
+    ]
+    bag, flags = write_bag(tmp_path / "bag", stream), ("--scan-topic=laser", "--scan-topic=rear")
+    assert replay(bag, recording / "map.yaml", tmp_path, *START, *flags) == 0
+    assert summary_in(tmp_path)["scans"] > 40
+
+
+def test_with_no_pose_the_header_stands_alone_and_the_cause_is_given(recording, tmp_path, capsys):
+    bag = write_bag(tmp_path / "bag", messages(SHORT)[1:])
+    assert replay(bag, recording / "map.yaml", tmp_path) == 1
+    assert (tmp_path / "poses.csv").read_text() == HEADER + "\n"
+    assert "'base_link' to the sensor frame 'laser'" in capsys.readouterr().err
+    assert summary_in(tmp_path)["dropped"] == {"no transform to the sensor": 30}
+
+
+def test_what_the_folder_held_is_kept_and_a_repeat_adds_nothing(recording, tmp_path):
+    (tmp_path / "poses.csv").write_text("yesterday's")
+    (tmp_path / "map.yaml").write_text(format_map(SHORT.landmark_map))
+    assert replay_of(recording, tmp_path, *START) == 0
+    after_one = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+    assert replay_of(recording, tmp_path, *START) == 0
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == after_one
+    assert after_one["poses.csv.1.bak"] == b"yesterday's"
+    assert after_one["map.yaml"].decode() == format_map(SHORT.landmark_map)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_signal_in_mid_run_loses_nothing_and_shows_no_traceback(recording, tmp_path, name):
+    (tmp_path / "poses.csv").write_text("yesterday's")
+    script = (
+        "import signal, sys; from ekf_localizer.cli.main import main\n"
+        "from ekf_localizer.messages.pipeline import Pipeline\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"Pipeline.on_scan = lambda *_: signal.raise_signal(signal.{name})\n"
+        "sys.exit(main())"
+    )
+    arguments = ["replay", recording / "bag", "--map", recording / "map.yaml", "--output", tmp_path]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+    assert abs(done.returncode) % 128 == signal.Signals[name]
+    assert "Traceback" not in done.stderr
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["yesterday's"]
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        (["--map", "absent.yaml"], "absent.yaml"),
+        (["--truth", "absent.csv"], "absent.csv"),
+        (["--odom-topic", "/wheels"], "Choose from /odom"),
+        (["--initial-pose", "1", "nan", "0"], "initial_pose.y"),
+        (["-p", "wheelbase:=-1"], "wheelbase"),
+        (["--output", __file__], "is a file"),
+        (["--output", f"{__file__}/below"], "is a file"),
+    ],
+)
+def test_unusable_input_gets_one_message_and_status_2(recording, tmp_path, capsys, more, words):
+    assert replay_of(recording, tmp_path, *more) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("pose", [["-1e-3", "-2.", "-.5"], ["[-0.001,", "-2,", "-0.5]"]])
+def test_an_initial_pose_may_be_typed_or_pasted_in_any_usual_way(recording, tmp_path, pose):
+    replay_of(recording, tmp_path, "--initial-pose", *pose)
+    assert [float(rows_in(tmp_path)[0][name]) for name in ("x", "y", "yaw")] == [-0.001, -2, -0.5]
+
+
+def test_truth_on_another_clock_is_pointed_out(recording, tmp_path, capsys):
+    (tmp_path / "truth.csv").write_text("t,x,y\n0,0,0\n3,0,0\n")
+    replay_of(recording, tmp_path, *START, "--truth", tmp_path / "truth.csv")
+    assert "from 0.000 to 3.000 and the bag from 1000.000" in capsys.readouterr().err
+
+
+def test_a_turtlebot_in_gazebo_is_tracked_on_its_symmetric_map(tmp_path):
+    bag, map_file = shared("bags/turtlebot3_gazebo"), shared("bags/turtlebot3_world.yaml")
+    assert replay(bag, map_file, tmp_path, "--initial-pose", -2, -0.5, 0, "--truth", "/odom") == 0
+    assert summary_in(tmp_path)["accuracy"]["position_rmse"] < 0.02
+
+
+@pytest.mark.parametrize("name", ["turtlebot3_real", "neato_ros1.bag"])
+@pytest.mark.parametrize("start", [[], ["--initial-pose", 0, 0, 0]])
+def test_real_bags_with_no_landmarks_end_with_status_1_and_the_reason(tmp_path, name, start):
+    assert (
+        replay(shared(f"bags/{name}"), shared("bags/turtlebot3_world.yaml"), tmp_path, *start) == 1
+    )
+    assert summary_in(tmp_path)["verdict"].startswith("No pose was found: ")

@@ -1,0 +1,180 @@
+import math
+
+import numpy as np
+import pytest
+
+from ekf_localizer.geometry import Pose
+from ekf_localizer.messages.intake import Intake
+from ekf_localizer.messages.odometry import carry
+from ekf_localizer.messages.twist_habits import WORLD_TWIST, ZERO_TWIST
+from ekf_localizer.models.arc import follow_arc
+from ekf_localizer.parameters.definitions import Parameters
+from test.messages.build import odometry, tf
+
+PERIOD = 0.05
+START = Pose(20.0, -10.0, 2.0)
+
+
+def drive(lead=0, start=START):
+    """Return ten winding seconds and their poses. `lead` 1 reports each twist a period early."""
+    twists = [(1 + math.sin(k / 15), 0.6 * math.cos(k / 20)) for k in range(201)]
+    poses = [start]
+    for speed, yaw_rate in twists[1:200]:
+        poses.append(follow_arc(poses[-1], speed * PERIOD, 0.0, yaw_rate * PERIOD))
+    return [odometry(100 + k * PERIOD, *twists[k + lead], poses[k]) for k in range(200)], poses
+
+
+def reckon(messages, start=START, intake=None):
+    """Return where the readings lead, and the intake that gave them."""
+    intake, pose, stamp = intake or Intake(Parameters()), start, 100.0
+    for message in messages:
+        for reading in intake.on_odometry(message):
+            pose, stamp = carry(pose, reading, reading.stamp - stamp), reading.stamp
+    return pose, intake
+
+
+def reset_pose_from(index, messages, poses):
+    for message, pose in zip(messages[index:], poses[index:], strict=True):
+        message.pose = odometry(0, pose=pose.relative_to(poses[index])).pose
+
+
+def zero_twists(messages):
+    for message in messages:
+        message.twist = odometry(0).twist
+
+
+@pytest.mark.parametrize("lead", [0, 1], ids=["since the last", "until the next"])
+def test_the_readings_add_up_to_the_path_whichever_interval_a_twist_is_for(lead):
+    messages, poses = drive(lead)
+    end, intake = reckon(messages)
+    assert end == pytest.approx(poses[-1], abs=1e-3)
+    assert not intake.dropped
+    assert intake.odometry.trust.fault is None
+
+
+@pytest.mark.parametrize("twist", [(-1.0, 0.0, 0.0), (0.0, 2.0, 0.0), (0.2, 0.1, 0.7), (0, 0, 0)])
+def test_reversing_spinning_sliding_and_standing_pass_unchanged(twist):
+    speed, yaw_rate, lateral = twist
+    intake = Intake(Parameters())
+    for step in range(50):
+        t = step * PERIOD
+        pose = follow_arc(START, speed * t, lateral * t, yaw_rate * t)
+        (reading,) = intake.on_odometry(odometry(100 + t, speed, yaw_rate, pose, lateral))
+        assert reading[1:] == twist
+
+
+@pytest.mark.parametrize("value", [0.0, 1e-9, -1.0, 1e308, math.nan])
+def test_the_covariances_make_no_difference(value):
+    messages, _ = drive()
+    clean, _ = reckon(messages)
+    for message in messages:
+        message.pose.covariance = message.twist.covariance = np.full(36, value)
+    assert reckon(messages)[0] == clean
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda message: setattr(message.twist.twist.linear, "x", math.nan), "odometry NaN"),
+        (lambda message: setattr(message.twist.twist.angular, "z", 123.0), "odometry spike"),
+        (lambda message: setattr(message.twist.twist.linear, "x", 15.0), "odometry spike"),
+        (
+            lambda message: vars(message.pose.pose.orientation).update(z=0.0, w=0.0),
+            "invalid odometry pose",
+        ),
+    ],
+)
+def test_one_bad_message_is_counted_and_the_path_carries_on(spoil, cause):
+    messages, poses = drive()
+    spoil(messages[80])
+    end, intake = reckon(messages)
+    assert intake.dropped == {cause: 1}
+    assert end == pytest.approx(poses[-1], abs=0.01)
+
+
+def test_a_sudden_change_of_speed_is_believed_once_it_is_repeated():
+    intake = Intake(Parameters())
+    speeds = [0, 0, 5, 5, 5]
+    readings = [intake.on_odometry(odometry(100 + k * PERIOD, v)) for k, v in enumerate(speeds)]
+    assert [len(each) for each in readings] == [1, 1, 0, 1, 1]
+    assert readings[-1][0].speed == 5
+
+
+@pytest.mark.parametrize("w", [0.0, 1.0], ids=["zero quaternion", "identity"])
+def test_a_driver_that_never_fills_in_the_pose_is_served_by_its_twist(w):
+    messages, poses = drive()
+    for message in messages:
+        message.pose = odometry(0).pose
+        message.pose.pose.orientation.w = w
+    end, intake = reckon(messages)
+    assert not intake.dropped
+    assert end == pytest.approx(poses[-1], abs=0.15)
+
+
+@pytest.mark.parametrize(("first", "tolerance"), [(0, 1e-6), (100, 0.8)])
+def test_a_zero_twist_is_said_and_replaced_by_the_pose(first, tolerance):
+    messages, poses = drive()
+    zero_twists(messages[first:])
+    end, intake = reckon(messages)
+    assert intake.odometry.trust.fault == ZERO_TWIST
+    assert end == pytest.approx(poses[-1], abs=tolerance)
+
+
+@pytest.mark.parametrize("start", [START, Pose()])
+def test_a_twist_in_the_world_frame_is_said_and_replaced_by_the_pose(start):
+    messages, poses = drive(start=start)
+    for message, pose in zip(messages, poses, strict=True):
+        linear = message.twist.twist.linear
+        linear.x, linear.y = linear.x * math.cos(pose.yaw), linear.x * math.sin(pose.yaw)
+    end, intake = reckon(messages, start)
+    assert intake.odometry.trust.fault == WORLD_TWIST
+    assert end == pytest.approx(poses[-1], abs=0.02)
+
+
+@pytest.mark.parametrize("twist_is_zero", [False, True])
+def test_a_pose_that_is_reset_to_zero_moves_nothing(twist_is_zero):
+    messages, poses = drive()
+    reset_pose_from(120, messages, poses)
+    zero_twists(messages if twist_is_zero else [])
+    assert reckon(messages)[0] == pytest.approx(poses[-1], abs=0.01)
+
+
+def test_the_pose_tells_what_happened_in_a_gap():
+    messages, poses = drive()
+    assert reckon(messages[:50] + messages[90:])[0] == pytest.approx(poses[-1], abs=1e-4)
+
+
+@pytest.mark.parametrize("twist_is_zero", [False, True])
+def test_a_driver_that_restarts_at_zero_in_a_gap_is_not_taken_to_have_driven_there(twist_is_zero):
+    messages, poses = drive()
+    reset_pose_from(90, messages, poses)
+    zero_twists(messages if twist_is_zero else [])
+    end, _ = reckon(messages[:50] + messages[90:92])
+    assert math.dist(end[:2], poses[91][:2]) < 2
+
+
+@pytest.mark.parametrize("roll", [0.0, math.pi])
+def test_the_twist_is_moved_to_a_base_frame_other_than_the_odometrys_child(roll):
+    messages, poses = drive()
+    offset = Pose(0.8, 0.1, 0.3)
+    intake = Intake(Parameters(base_frame_id="bumper"))
+    intake.on_tf(tf("base_link", "bumper", (0.8, 0.1, 0.2), (0, 0, 0.3)), static=True)
+    for message in messages if roll else []:  # The odometry's child hangs upside down.
+        message.child_frame_id = "imu"
+        turn = message.pose.pose.orientation
+        turn.x, turn.y, turn.z, turn.w = turn.w, turn.z, 0.0, 0.0
+        message.twist.twist.angular.z *= -1
+    intake.on_tf(tf("base_link", "imu", rpy=(roll, 0, 0)), static=True)
+
+    end, _ = reckon(messages, START.compose(offset), intake)
+
+    assert end.relative_to(poses[-1].compose(offset)) == pytest.approx((0, 0, 0), abs=1e-3)
+    assert intake.odometry.pose == pytest.approx(poses[-1].compose(offset))
+
+
+def test_a_base_frame_that_tf_lacks_is_named_with_the_odometrys_child():
+    intake = Intake(Parameters(base_frame_id="base_footprint"))
+    assert intake.on_odometry(odometry(100.0)) == []
+    message = intake.drop_findings["no transform to the base"].message
+    assert "base_footprint" in message
+    assert "base_link" in message
