@@ -1,0 +1,33 @@
+from ekf_localizer.ros.scan_queue import LONGEST_WAIT, ScanQueue
+
+PERIOD = 0.02
+
+
+def serve(cost, count=500):
+    """Return the delay of each scan that was applied, by its number, and how many were dropped."""
+    now, sent, delays, drops = 0.0, 0, {}, []
+    queue = ScanQueue(lambda: now, lambda: drops.append(now))
+    while sent < count or queue:
+        now = now if queue else max(now, sent * PERIOD)
+        while sent < count and sent * PERIOD <= now:
+            queue.put(sent)
+            sent += 1
+        for number in queue.take_turn():
+            now += cost
+            delays[number] = now - number * PERIOD
+    return delays, len(drops)
+
+
+def test_within_capacity_every_scan_is_applied_in_order():
+    delays, dropped = serve(cost=0.9 * PERIOD)
+    assert list(delays) == list(range(500))
+    assert dropped == 0
+
+
+def test_past_capacity_the_delay_stays_bounded_and_the_newest_is_kept():
+    cost = 3 * PERIOD
+    delays, dropped = serve(cost)
+    assert max(delays.values()) <= LONGEST_WAIT + 3 * cost
+    assert len(delays) + dropped == 500
+    assert len(delays) >= 500 / 3
+    assert 499 in delays
