@@ -17,12 +17,14 @@ CHALLENGED_TIME = 0.6  # or this long, once many things are seen and they are no
 AUDIT_PERIOD = 1.0  # s between looks for absent landmarks, while all seems well
 REST_TIME = 20.0  # s for which dismissed doubts stay dismissed, while landmarks confirm the pose
 HABIT = 0.05  # The weight of one scan in a sensor's usual counts.
+SLUMP = 0.6  # The share of the usual matches below which something has changed.
+STRAINED_NIS = 4.0  # For each match: twice the mean.
 SOLID = 3  # Matches that seldom come by chance.
 DOUBTFUL_SHARE = 1 / 3  # Conflicts for each match at which another pose may fit better.
 LEAST_CONTRADICTION = 0.4  # s
 LEAST_CONFLICTING_SCANS = 3
 LEAST_ABSENT = 2  # Landmarks; a single one may have been moved.
-FAR_FROM_ID = 0.7  # m between a sighting and the landmark that its id names
+FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
 
 
 @dataclass
@@ -76,41 +78,44 @@ class Health:
         """Judge a scan by its counts, and return whether that was enough. Most scans end here."""
         habit = self._habits.get(result.observations.sensor)
         strays = len(result.landmarks) - matches
-        if habit is None or now >= self._next_audit:
+        if habit is None or now >= self._next_audit or result.nis > STRAINED_NIS * (matches + 1):
             return False
-        if strays and (self.doubts or 2 * matches <= habit.matches):
+        if not strays and not matches:
+            return True
+        if not self.settled or self.doubts or (strays and matches <= SLUMP * habit.matches):
             return False
-        if matches:
-            self.doubts = 0
-            self._accept(habit, matches, strays, now)
+        self._accept(habit, matches, strays, now)
         return True
 
-    def audit(self, result: ScanResult, glance: Glance, matches: int, now: float) -> set[int]:
+    def audit(self, result: ScanResult, glance: Glance, now: float) -> set[int]:
         """Judge a scan also by what it should have shown, and return the absent landmarks."""
         assert result.covariance is not None
         self._next_audit = now + AUDIT_PERIOD
         habit = self._habits.setdefault(result.observations.sensor, _Habit())
-        absent = glance.absent(self._map, result.base, result.covariance)
-        absent = (absent | self._not_where_named(result)).difference(result.landmarks.tolist())
-        strays = len(result.landmarks) - matches
+        misplaced = self._not_where_named(result)
+        matched = set(result.landmarks.tolist()) - {UNMATCHED} - misplaced
+        absent = (glance.absent(self._map, result.base, result.covariance) | misplaced) - matched
+        if not len(result.landmarks):
+            return absent
+        matches, strays = len(matched), len(result.landmarks) - len(matched)
         conflicts = min(strays, len(absent))
-        slump = 2 * matches <= habit.matches and strays > matches
-        tells_hidden = result.observations.outlines is not None
-        unproven = not self.settled and strays >= matches and (matches < SOLID or not tells_hidden)
-        doubtful = strays > 0 and (slump or unproven or conflicts >= DOUBTFUL_SHARE * matches)
-        self.supported = supported = matches > conflicts and (matches >= SOLID or not slump)
-        if supported and now < self._rest_until:
-            doubtful = False
-        if strays or matches:
-            self.doubts = self.doubts + 1 if doubtful else 0
-        if supported and (self.settled or not doubtful):
+        slump = matches <= SLUMP * habit.matches and strays >= matches
+        self.supported = matches > conflicts and (matches >= SOLID or not slump)
+        unproven = not self.settled and strays >= matches
+        doubtful = slump or unproven or conflicts >= max(LEAST_ABSENT, DOUBTFUL_SHARE * matches)
+        resting = self.supported and now < self._rest_until
+        self.doubts = self.doubts + 1 if doubtful and not resting else 0
+        if self.supported and (self.settled or not self.doubts):
             self._accept(habit, matches, strays, now)
-        elif not supported and strays:
-            if strays >= SOLID <= habit.matches:
+        elif not self.supported:
+            if min(strays, habit.matches) >= SOLID:
                 self.confirmed_until = self._confirmed_at + CHALLENGED_TIME
-            # To a user's detector a hidden landmark is absent too, so its usual clutter is no proof.
-            if conflicts > matches and (tells_hidden or strays > 3 * habit.strays):
+            # To a user's detector a hidden landmark is absent too, so usual clutter is no proof.
+            telling = result.observations.outlines is not None or strays > 3 * habit.strays
+            if conflicts > matches and telling:
                 self._contradict(absent, now)
+            # Ids leave no room for chance, and would soon drag a loose guess half way to them.
+            self.contradicted |= bool(misplaced) and not self.settled
         return absent
 
     def _accept(self, habit: _Habit, matches: int, strays: int, now: float) -> None:
@@ -123,17 +128,15 @@ class Health:
         self._contradiction = case = self._contradiction or _Contradiction(now)
         case.scans += 1
         case.absent |= absent
-        self.contradicted = (
-            now - case.since >= LEAST_CONTRADICTION
-            and case.scans >= LEAST_CONFLICTING_SCANS
-            and len(case.absent) >= LEAST_ABSENT
-        )
+        lasting = now - case.since >= LEAST_CONTRADICTION and case.scans >= LEAST_CONFLICTING_SCANS
+        self.contradicted = lasting and len(case.absent) >= LEAST_ABSENT
 
     def _not_where_named(self, result: ScanResult) -> set[int]:
-        ids = result.observations.ids
-        rows = np.flatnonzero((ids != NO_ID) & (result.landmarks == UNMATCHED))
+        """Return the landmarks whose ids were seen far from their places."""
+        rows = np.flatnonzero(result.observations.ids != NO_ID)
         if result.points is None or not len(rows):
             return set()
-        named = np.array([self._map.index_of_id[id_] for id_ in ids[rows].tolist()])
+        named = np.array([self._map.index_of_id[i] for i in result.observations.ids[rows].tolist()])
         gaps = np.linalg.norm(result.points[rows] - self._map.positions[named], axis=1)
-        return set(named[gaps > FAR_FROM_ID].tolist())
+        allowed = FAR_FROM_ID + FAR_FROM_ID_PER_METRE * result.observations.ranges[rows]
+        return set(named[gaps > allowed].tolist())

@@ -58,7 +58,7 @@ class Localizer:
             self.set_pose(Pose(start.x, start.y, start.yaw))
 
     def add_odometry(self, odometry: Odometry) -> Estimate | None:
-        """Return the estimate at this stamp; None with no pose, or if a newer reading came first."""
+        """Return the estimate at this stamp; None with no pose, or after a newer reading."""
         if self._supervisor is None:
             self._supervisor = Supervisor(Timeline(self.landmark_map, self._parameters, odometry))
             if self._given:

@@ -19,7 +19,6 @@ from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
 from ekf_localizer.parameters.definitions import Parameters
 
-FIX_SLACK = np.diag([0.07, 0.07, 0.02]) ** 2  # For errors of the sensor that a fix cannot see.
 PRIOR_SLACK = np.diag([0.1, 0.1, 0.03]) ** 2  # For a filter that is too sure of itself.
 FAMILIAR_EVIDENCE = 9.0  # Enough for a fix once the map has proved to be of this site.
 DOUBTS_TO_SEARCH = 2  # scans
@@ -82,15 +81,12 @@ class Supervisor:
         """Act on a scan that the timeline has just applied."""
         if not self.timeline.matching:
             self._look_for_pose(result)
-        elif self._health.at_a_glance(result, matches, self.timeline.now):
-            if not self._health.doubts:
-                self._search = None
-        else:
+        elif not self._health.at_a_glance(result, matches, self.timeline.now):
             self._audit(result, matches)
 
     def _audit(self, result: ScanResult, matches: int) -> None:
         health, glance = self._health, self._glance(result)
-        absent = health.audit(result, glance, matches, self.timeline.now)
+        absent = health.audit(result, glance, self.timeline.now)
         if health.contradicted:
             self._lose()
         elif health.doubts >= DOUBTS_TO_SEARCH:
@@ -133,7 +129,7 @@ class Supervisor:
             self._adopt(fix, result.time)
 
     def _adopt(self, fix: Gaussian, time: float) -> None:
-        self.place(Pose(*fix.mean.tolist()), fix.covariance + FIX_SLACK, time)
+        self.place(Pose(*fix.mean.tolist()), fix.covariance, time)
         self._health.confirm(self.timeline.now)
 
     def _glance(self, result: ScanResult) -> Glance:

@@ -14,7 +14,7 @@ from ekf_localizer.readings import Observations, Scan
 
 LEAST_SLACK = 0.2  # m around where a landmark is expected
 TIMING_SLACK = 0.06  # s of motion by which a sweep is smeared
-FULL_REACH = 0.9  # Near the greatest range that it has shown, a sensor sees only now and then.
+FULL_REACH = 0.9  # Near the greatest range that it has shown, a detector sees only now and then.
 SECTORS = 72
 WIDEST_GAP = 8  # Sectors without a sighting that are still taken to be in view.
 LEAST_BEAMS = 1.0  # A narrower landmark may slip between the beams.
@@ -62,7 +62,8 @@ class Glance(NamedTuple):
         """Return the landmarks in plain view near which nothing was observed."""
         observations, _, view = self
         sensor = base_in_map.compose(observations.mount)
-        landmarks = landmark_map.near(sensor.x, sensor.y, FULL_REACH * view.farthest)
+        reach = view.farthest * (1.0 if observations.outlines else FULL_REACH)
+        landmarks = landmark_map.near(sensor.x, sensor.y, reach)
         points = sensor.inverse().transform(landmark_map.positions[landmarks])
         ranges, bearings = np.hypot(*points.T), np.arctan2(points[:, 1], points[:, 0])
         slack = self._slack(ranges, covariance)

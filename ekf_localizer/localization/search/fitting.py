@@ -18,12 +18,17 @@ from ekf_localizer.geometry import wrap
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.likeness import looks_like
 from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.localization.search.spots import ANY_LANDMARK, Spots, perpendicular
+from ekf_localizer.localization.search.spots import (
+    ANY_LANDMARK,
+    GATE,
+    Spots,
+    perpendicular,
+    squared_distances,
+)
 
 NOISE_LEVELS = np.array([0.012, 0.035, 0.1])
 """m. How well sensor and map agree is not known yet, so every pose is fitted at each of these."""
 NOISE_DOUBLING_RANGE = 25.0  # m
-GATE = 11.8  # Chi-square with two degrees of freedom, at 3 σ.
 ROUNDS = 3
 LEAST_GAIN = 1.0  # A match that adds less evidence than this is as likely to mislead the fit.
 ID_TRUST = 30.0  # How much less often than at random an id of this map turns up elsewhere.
@@ -44,7 +49,7 @@ class Candidates(NamedTuple):
     """m² of the map, as the density of landmarks about the pose suggests."""
 
     def where(self, rows: Booleans) -> Candidates:
-        return self._make(column[rows] for column in self)
+        return Candidates._make(column[rows] for column in self)
 
     @classmethod
     def none(cls, spots: int) -> Candidates:
@@ -56,14 +61,6 @@ def turned(vectors: Floats, yaws: Floats) -> Floats:
     """Return (..., n, 2) vectors, each set turned by its own of (...) yaws."""
     yaws = yaws[..., None, None]
     return np.cos(yaws) * vectors + np.sin(yaws) * perpendicular(vectors)
-
-
-def squared_distances(residuals: Floats, covariances: Floats) -> tuple[Floats, Floats]:
-    """Return rᵀ S⁻¹ r and det S, for any number of 2-vectors."""
-    x, y = residuals[..., 0], residuals[..., 1]
-    xx, xy, yy = covariances[..., 0, 0], covariances[..., 0, 1], covariances[..., 1, 1]
-    determinants = xx * yy - xy * xy
-    return (yy * x * x - 2 * xy * x * y + xx * y * y) / determinants, determinants
 
 
 class Fitter:
@@ -109,9 +106,13 @@ class Fitter:
 
     def loosest_spread(self, matched: Booleans) -> Floats:
         """Return the (n, 2, 2) covariance of every residual once the `matched` spots are fitted."""
-        information = self._information[-1, matched].sum(axis=0) + self._prior
-        spread: Floats = self._spread(np.linalg.inv(information)) + self.noise[-1]
+        spread: Floats = self._spread(self._loosest(matched)) + self.noise[-1]
         return spread
+
+    def loosest_covariance(self, matched: Booleans, yaw: float) -> Floats:
+        """Return a pose's covariance if the sensor is as poor as any. A few spots cannot tell."""
+        covariance: Floats = _in_map_frame(self._loosest(matched)[None], np.array([yaw]))[0]
+        return covariance
 
     def could_be(self, rows: Integers, landmarks: Integers, yaws: Floats) -> Booleans:
         """Return whether the spots in `rows` look like `landmarks`; the three broadcast."""
@@ -131,17 +132,22 @@ class Fitter:
         named = self.spots.named[rows]
         return np.where(named == ANY_LANDMARK, np.minimum(nearest, len(self.map) - 1), named)
 
+    def _loosest(self, matched: Booleans) -> Floats:
+        return np.linalg.inv(self._information[-1, matched].sum(axis=0) + self._prior)
+
     def _densities(self, poses: Floats) -> Floats:
         """Return the landmarks for each m² about the middle of the spots."""
         neighbours = min(DENSITY_NEIGHBOURS, len(self.map) - 1)
         middles = turned(self.spots.points.mean(axis=0)[None], poses[:, 2])[:, 0] + poses[:, :2]
         central = self.map.positions[self.map.tree.query(middles)[1]]
-        reach: Floats = self.map.tree.query(central, [neighbours + 1])[0][:, 0]
-        return neighbours / (math.pi * np.maximum(reach, NOISE_LEVELS[-1]) ** 2)
+        reach = self.map.tree.query(central, [neighbours + 1])[0][:, 0]
+        densities: Floats = neighbours / (math.pi * np.maximum(reach, NOISE_LEVELS[-1]) ** 2)
+        return densities
 
     def _points(self, states: Floats) -> Floats:
         shifts = states[..., 3:] @ self.spots.drift.reshape(-1, self._unknowns - 3).T
-        return self.spots.points + shifts.reshape(*states.shape[:2], -1, 2)
+        points: Floats = self.spots.points + shifts.reshape(*states.shape[:2], -1, 2)
+        return points
 
     def _residuals(self, states: Floats, landmarks: Integers) -> Floats:
         spots = self.spots
@@ -154,7 +160,7 @@ class Fitter:
     def _spread(self, covariances: Floats) -> Floats:
         """Return J P Jᵀ for every spot, as one product."""
         batch = covariances.shape[:-2]
-        spread = covariances.reshape(*batch, -1) @ self._spread_per_covariance
+        spread: Floats = covariances.reshape(*batch, -1) @ self._spread_per_covariance
         return spread.reshape(*batch, -1, 2, 2)
 
     def _solve(self, states: Floats, matches: Integers) -> tuple[Floats, Floats]:

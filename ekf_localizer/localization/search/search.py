@@ -20,7 +20,7 @@ from ekf_localizer.localization.search.sweep import EVIDENCE, Sweep
 from ekf_localizer.localization.visibility import Glance
 
 WORK_PER_SCAN = 30_000
-LOOSEST_FIX = np.array([0.6, 0.6, 0.15])  # m, m, rad: standard deviations that tracking can take up
+LOOSEST_FIX = np.array([1.0, 1.0, 0.15])  # m, m, rad: standard deviations that tracking can take up
 
 
 class _Pass(NamedTuple):
@@ -52,7 +52,9 @@ class Search:
     ) -> Gaussian | None:
         """Do one scan's share of the work. Poses near a `prior` are favoured."""
         seen = Spots.seen(glance.observations, glance.velocity, self._map)
-        spots = self._constellation.add(seen, base_in_odom, glance.observations.stamp)
+        spots = self._constellation.add(
+            seen, base_in_odom, glance.observations.stamp, glance.velocity
+        )
         if self._running is None:
             if not len(seen):
                 return None
@@ -61,8 +63,8 @@ class Search:
                 return None
             objection = objection_from(self._map, spots, glance)
             sweep = Sweep(Fitter(spots, self._map), objection, needed, prior)
-            if self._bears_out(sweep, base_in_odom):
-                return Gaussian(sweep.candidates.poses[0], sweep.candidates.covariances[0])
+            if self._hand_on(sweep, base_in_odom) == 1 and (fix := _claim(sweep)):
+                return fix
             self._turn += 1
             self._running = _Pass(sweep, sweep.steps(self._turn), base_in_odom)
         if all(work < WORK_PER_SCAN for work in accumulate(self._running.steps)):
@@ -70,26 +72,29 @@ class Search:
             self.note = _describe(self._finished.sweep)
         return None
 
-    def _bears_out(self, sweep: Sweep, base_in_odom: Pose) -> bool:
-        """Hand the last sweep's poses on to the next. Tell whether there is one, and it holds."""
+    def _hand_on(self, sweep: Sweep, base_in_odom: Pose) -> int:
+        """Carry the poses that the last sweep found into the next, and return their number."""
         last = self._finished
         if last is None or not last.sweep.fits:
-            return False
+            return 0
         step, found = base_in_odom.relative_to(last.base_in_odom), last.sweep.candidates
         poses = np.array([Pose(*found.poses[row]).compose(step) for row in last.sweep.fits])
         same = sweep.fitter.spots.serials[:, None] == last.sweep.fitter.spots.serials
         matches = found.matches[last.sweep.fits][:, same.argmax(axis=1)]
         sweep.adopt(poses, np.where(same.any(axis=1), matches, UNMATCHED))
-        return len(poses) == len(sweep.candidates.poses) == 1 and _is_claimable(sweep)
+        return len(poses)
 
 
-def _is_claimable(sweep: Sweep) -> bool:
-    """Return whether the first candidate is strong, sharp, and explains the newest scan too."""
-    matched = sweep.candidates.matches[0] != UNMATCHED
+def _claim(sweep: Sweep) -> Gaussian | None:
+    """Return the pose that was handed on, if it is strong, sharp and borne out by the new scan."""
+    if not len(sweep.candidates.poses) or sweep.weigh(0) < sweep.needed:
+        return None
+    pose, matched = sweep.candidates.poses[0], sweep.candidates.matches[0] != UNMATCHED
     # Spots gathered before the robot was carried off would still give its old pose.
     holds_now = matched[sweep.fitter.spots.ages == 0].mean() > matched.mean() / 2
-    sharp = (np.diag(sweep.candidates.covariances[0]) < LOOSEST_FIX**2).all()
-    return bool(holds_now and sharp and sweep.weigh(0) > sweep.needed)
+    covariance = sweep.fitter.loosest_covariance(matched, pose[2])
+    sharp = (covariance.diagonal() < LOOSEST_FIX**2).all()
+    return Gaussian(pose, covariance) if holds_now and sharp else None
 
 
 def _describe(sweep: Sweep) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.localization.search.fitting import GATE, Fitter, squared_distances, turned
-from ekf_localizer.localization.search.spots import ANY_LANDMARK, Spots
+from ekf_localizer.localization.search.fitting import Fitter, turned
+from ekf_localizer.localization.search.spots import ANY_LANDMARK, GATE, Spots, squared_distances
 
 Seed = tuple[int, int]
 

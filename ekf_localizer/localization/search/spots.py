@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.visibility import Velocity
 from ekf_localizer.readings import NO_ID, Observations
 
 ANY_LANDMARK = -1
 
-# The errors that all spots share, none of which is calibrated before the first pose.
-SHARED_ERRORS = SPEED_SCALE, CRAB, TURN_SCALE, TURN_BIAS, LATENCY, SKEW = range(6)
-SPEED_SCALE_STD = 0.05
-CRAB_STD = 0.04  # rad
-TURN_SCALE_STD = 0.15
-TURN_BIAS_STD = 0.01  # rad/s
+GATE = 11.8  # Chi-square with two degrees of freedom, at 3 σ.
+
+# The errors that spots share: four for the odometry since each was seen, then two of timing.
+DRIFTS, LATENCY, SKEW, SHARED_ERRORS = 4, 4, 5, 6
 LATENCY_STD = 0.1  # s
 SKEW_STD = 0.08  # s over a sweep: drivers misstate the order and the timing of their beams.
-SLIP_VARIANCE = 0.02**2  # m² for each metre driven
-WANDER_VARIANCE = 0.004**2  # rad² for each metre driven
-TURN_VARIANCE = 0.02**2  # rad² for each radian turned
 
 
 def perpendicular(vectors: Floats) -> Floats:
@@ -37,13 +31,26 @@ def outer(vectors: Floats) -> Floats:
     return vectors[:, :, None] * vectors[:, None, :]
 
 
+def squared_distances(residuals: Floats, covariances: Floats) -> tuple[Floats, Floats]:
+    """Return rᵀ S⁻¹ r and det S, for any number of 2-vectors."""
+    x, y = residuals[..., 0], residuals[..., 1]
+    xx, xy, yy = covariances[..., 0, 0], covariances[..., 0, 1], covariances[..., 1, 1]
+    determinants = xx * yy - xy * xy
+    return (yy * x * x - 2 * xy * x * y + xx * y * y) / determinants, determinants
+
+
+def flow(points: Floats, velocity: Velocity) -> Floats:
+    """Return how far a second's error in the time of a scan displaces each of its points."""
+    return velocity.yaw_rate * perpendicular(points) + (velocity.speed, 0.0)
+
+
 @dataclass(frozen=True)
 class Spots:
     """One row for each thing seen. Its true place is `point + drift @ errors + noise`."""
 
     points: Floats
     drift: Floats
-    """(n, 2, 6): how far one standard deviation of each shared error moves it."""
+    """(n, 2, SHARED_ERRORS): how far one standard deviation of each shared error moves it."""
     noise: Floats
     """(n, 2, 2) covariance of its own error."""
     sights: Floats
@@ -68,15 +75,15 @@ class Spots:
         count, outlines, mount = len(observations), observations.outlines, observations.mount
         points = mount.transform(observations.points)
         sights = points - mount[:2]
-        flow = velocity.yaw_rate * perpendicular(points) + (velocity.speed, 0.0)
-        drift = np.zeros((count, 2, len(SHARED_ERRORS)))
-        drift[:, :, LATENCY] = LATENCY_STD * flow
+        by_time = flow(points, velocity)
+        drift = np.zeros((count, 2, SHARED_ERRORS))
+        drift[:, :, LATENCY] = LATENCY_STD * by_time
         noise = np.zeros((count, 2, 2))
         if outlines is not None:
             noise += outer(sights * (outlines.noise[:, :1] / observations.ranges[:, None]))
             noise += outer(perpendicular(sights) * outlines.noise[:, 1:])
             if outlines.scan.time_increment:
-                drift[:, :, SKEW] = SKEW_STD * flow * (outlines.sweep_fractions[:, None] - 0.5)
+                drift[:, :, SKEW] = SKEW_STD * by_time * (outlines.sweep_fractions[:, None] - 0.5)
         ids = observations.ids.tolist()
         named = [ANY_LANDMARK if id_ == NO_ID else landmark_map.index_of_id[id_] for id_ in ids]
         return cls(
@@ -97,7 +104,7 @@ class Spots:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, rows: Integers | Booleans) -> Spots:
+    def __getitem__(self, rows: Integers | slice) -> Spots:
         return Spots(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __add__(self, other: Spots) -> Spots:
@@ -107,20 +114,3 @@ class Spots:
     @property
     def ranges(self) -> Floats:
         return np.hypot(self.sights[:, 0], self.sights[:, 1])
-
-    def after(self, step: Pose, duration: float) -> Spots:
-        """Return the same spots from where odometry says that the base went in `duration`."""
-        turn_back = Pose(yaw=-step.yaw)
-        rotation = turn_back.transform(np.eye(2)).T
-        points, travel = step.inverse().transform(self.points), rotation @ step[:2]
-        swing = perpendicular(points + travel / 2)  # A wrong turn pivots about mid-step.
-        drift = rotation @ self.drift
-        drift[:, :, SPEED_SCALE] += SPEED_SCALE_STD * travel
-        drift[:, :, CRAB] += CRAB_STD * perpendicular(travel)
-        drift[:, :, TURN_SCALE] += TURN_SCALE_STD * step.yaw * swing
-        drift[:, :, TURN_BIAS] += TURN_BIAS_STD * duration * swing
-        distance = float(np.hypot(*travel))
-        noise = rotation @ self.noise @ rotation.T + SLIP_VARIANCE * distance * np.eye(2)
-        noise += (WANDER_VARIANCE * distance + TURN_VARIANCE * abs(step.yaw)) * outer(swing)
-        sights, ages = turn_back.transform(self.sights), self.ages + duration
-        return replace(self, points=points, drift=drift, noise=noise, sights=sights, ages=ages)
