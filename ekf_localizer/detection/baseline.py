@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.detection.beams import MARGIN, NO_RETURN, Beams, Runs
-
-BAND_EDGES = 0.25 * math.sqrt(2) ** np.arange(20)
-"""Metres. Noise and brightness change with range, so each band has levels of its own."""
-LEAST_SAMPLES = 8
-MEMORY = 10
-"""How many lessons a level averages over."""
+from ekf_localizer.detection.profile import Profile, bands
 
 ASSUMED_NOISE = 0.015
 LEAST_NOISE = 0.003
@@ -27,45 +20,14 @@ ROUGHNESS_TO_NOISE = math.sqrt(math.pi / 2 / 6)
 
 USUAL_INTENSITIES = (0.2, 0.8)
 """The quantiles of a surface's intensity that tape on it does not disturb."""
+LEAST_WIDTH, LEAST_ANGLE = 0.7, 1.0
+"""A band must span this many metres, or radians, or one reflector could be the most of it."""
 SPREADS_ABOVE_USUAL = 6.0
 LEAST_CONTRAST, AMPLE_CONTRAST = 0.2, 1.0
 """A reflector outshines the usual intensity by a share of it between these."""
 REACH_BEYOND_SURFACES = 1.3
-
-
-class Profile:
-    """A running mean for each band of range, interpolated between the bands seen so far."""
-
-    def __init__(self, assumed: float) -> None:
-        self._bands: dict[int, tuple[int, float, float]] = {}
-        self._levels = np.full(len(BAND_EDGES), assumed)
-        self.farthest = 0.0
-        """The range of the last band that was seen."""
-
-    def add(self, band: int, distance: float, level: float) -> None:
-        count, mean_distance, mean_level = self._bands.get(band, (0, 0.0, 0.0))
-        count = min(count + 1, MEMORY)
-        mean_distance += (distance - mean_distance) / count
-        self._bands[band] = count, mean_distance, mean_level + (level - mean_level) / count
-
-    def refresh(self) -> None:
-        """Bring what was added into use."""
-        if not self._bands:
-            return
-        _, distances, levels = np.array([self._bands[band] for band in sorted(self._bands)]).T
-        self.farthest = distances[-1]
-        if levels.min() > 0:  # A power law, such as the inverse square, is straight in logarithms.
-            self._levels = np.exp(np.interp(np.log(BAND_EDGES), np.log(distances), np.log(levels)))
-        else:
-            self._levels = np.interp(BAND_EDGES, distances, levels)
-
-    def at(self, ranges: Floats) -> Floats:
-        levels: Floats = np.interp(ranges, BAND_EDGES, self._levels)
-        return levels
-
-    def beyond(self) -> float:
-        """Return the level that is assumed past the last band."""
-        return float(self._levels[-1])
+FLICKER_SHARE = 0.05
+"""More of the surfaces than tape would cover."""
 
 
 class Baseline:
@@ -92,19 +54,13 @@ class Baseline:
 
     def learn_from_surfaces(self, beams: Beams, segments: Runs, least_width: float) -> None:
         """Learn from the segments that are too wide to be landmarks."""
-        ranges = beams.ranges
         samples = _inner_beams(beams, segments, least_width)
-        samples = samples[ranges[samples].argsort()]
-        before, distances, after = ranges[samples - 1], ranges[samples], ranges[samples + 1]
-        # On a slanting wall, jitter in the beams' directions would pass for noise in their ranges.
-        faces_lidar = np.abs(after - before) < 2 * (beams.spacing * distances + self.typical_noise)
-        roughness = np.abs(before - 2 * distances + after)[faces_lidar]
-        for band, distance, within in _bands(distances[faces_lidar]):
-            self._noise.add(band, distance, _noise(roughness[within]))
+        samples = samples[beams.ranges[samples].argsort()]
+        if not len(samples):
+            return
+        self._learn_noise(beams, samples)
         if beams.intensities is not None:
-            for band, distance, within in _bands(distances):
-                self._threshold.add(band, distance, _threshold(beams.intensities[samples[within]]))
-        self._refresh(distances)
+            self._learn_threshold(beams, beams.intensities, samples)
 
     def learn_from_fits(self, misfits: Floats, counts: Integers) -> None:
         """Where there are no walls, take the noise from how well the poles fit their circles."""
@@ -116,11 +72,24 @@ class Baseline:
             noise = self.typical_noise * float(np.median(roots)) ** 1.5
             self.typical_noise += (max(noise, LEAST_NOISE) - self.typical_noise) / FIT_MEMORY
 
-    def _refresh(self, distances: Floats) -> None:
+    def _learn_noise(self, beams: Beams, samples: Integers) -> None:
+        before, distances, after = (beams.ranges[samples + offset] for offset in (-1, 0, 1))
+        # On a slanting wall, jitter in the beams' directions would pass for noise in their ranges.
+        faces_lidar = np.abs(after - before) < 2 * (beams.spacing * distances + self.typical_noise)
+        roughness = np.abs(before - 2 * distances + after)[faces_lidar]
+        for band, distance, within in bands(distances[faces_lidar]):
+            self._noise.add(band, distance, _noise(roughness[within]))
         self._noise.refresh()
+        self.typical_noise = float(self.noise(distances).mean())
+
+    def _learn_threshold(self, beams: Beams, intensities: Floats, samples: Integers) -> None:
+        on_surfaces = intensities[samples]
+        least = _least_threshold(on_surfaces, float(intensities.max()))
+        for band, distance, within in bands(beams.ranges[samples]):
+            angle = (within.stop - within.start) * beams.spacing
+            if angle >= min(LEAST_WIDTH / distance, LEAST_ANGLE):
+                self._threshold.add(band, distance, max(_threshold(on_surfaces[within]), least))
         self._threshold.refresh()
-        if len(distances):
-            self.typical_noise = float(self.noise(distances).mean())
         cannot_fall = self._threshold.beyond() == 0
         self.reach = math.inf if cannot_fall else REACH_BEYOND_SURFACES * self._threshold.farthest
 
@@ -134,15 +103,6 @@ def _inner_beams(beams: Beams, segments: Runs, least_width: float) -> Integers:
     return is_inner.nonzero()[0] + MARGIN
 
 
-def _bands(distances: Floats) -> Iterator[tuple[int, float, slice]]:
-    """Yield each band with enough of these ascending distances, their median, and their slice."""
-    for band, (start, end) in enumerate(
-        pairwise([0, *distances.searchsorted(BAND_EDGES).tolist()])
-    ):
-        if end - start >= LEAST_SAMPLES:
-            yield band, float(distances[(start + end) // 2]), slice(start, end)
-
-
 def _noise(roughness: Floats) -> float:
     """Return the range noise behind these second differences, leaving out those at corners."""
     smooth = roughness[roughness <= 4 * roughness.sum() / len(roughness)]
@@ -151,7 +111,15 @@ def _noise(roughness: Floats) -> float:
 
 def _threshold(intensities: Floats) -> float:
     """Return the intensity above which a return stands out from these, on any scale."""
-    intensities.sort()
+    intensities = np.sort(intensities)
     low, high = (float(intensities[int(share * len(intensities))]) for share in USUAL_INTENSITIES)
     margin = max(SPREADS_ABOVE_USUAL * (high - low), LEAST_CONTRAST * abs(high))
     return high + min(margin, AMPLE_CONTRAST * abs(high))
+
+
+def _least_threshold(intensities: Floats, brightest: float) -> float:
+    """On a coarse scale walls flicker between 0 and its first step, so that step is not bright."""
+    lit = intensities[intensities > 0]
+    if len(lit) > FLICKER_SHARE * len(intensities) and brightest > 2 * lit.min():
+        return 1.5 * float(lit.min())  # Half-way to the second step.
+    return -math.inf

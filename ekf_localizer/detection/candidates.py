@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -78,8 +79,9 @@ def size_limits(candidates: Candidates, spacing: float, torn: list[int]) -> Floa
     """Return the (2, n) least and greatest radius, or half width, that each one's beams allow."""
     runs, distances, reflective, attached, _ = candidates
     least = np.sin(least_half_angles(runs.counts, spacing, reflective))
-    greatest = (runs.counts + 2 * EDGE_DOUBT) * (DULL_RIM * spacing / 2)
-    limits = np.array([least, greatest]) * distances
+    half_angles = (runs.counts + 2 * EDGE_DOUBT) * (DULL_RIM * spacing / 2)
+    greatest = np.tan(np.minimum(half_angles, math.pi / 2))
+    limits: Floats = np.array([least, greatest]) * distances
     limits[1, attached] = np.inf
     for index in torn:  # It may show twice its width, or any part of it.
         limits[:, index] *= (0.5, np.inf)

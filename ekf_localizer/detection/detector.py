@@ -18,9 +18,9 @@ MAX_DETECTIONS = 128
 """In one scan. The nearest are kept."""
 FIRST_LESSONS, LESSON_INTERVAL = 5, 16
 """The baseline learns from the first few scans, and then from one in so many."""
-CONTRAST_MEMORY, LEAST_CONTRAST_SHARE = 100, 0.1
+CONTRAST_MEMORY, LEAST_CONTRAST_SHARE = 1000, 0.1
 """Intensity is trusted while at least this share of so many scans has shown a reflector."""
-SCANS_BEFORE_NOTE = 10
+SCANS_BEFORE_NOTE, NOTE_LIFE = 10, 100
 
 DEEPEST_STEP = 0.3
 """Metres. However large the landmarks, a step in range beyond this and the noise ends a thing."""
@@ -38,7 +38,7 @@ class Detector:
         self._sensor = ""
         self._scans = 0
         self._contrast_share = 0.0
-        self._overflows = False
+        self._overflow_said_until = 0
 
     def detect(self, scan: Scan) -> Observations:
         """Return the centres of the landmarks in full view."""
@@ -47,6 +47,8 @@ class Detector:
             return no_observations(scan)
         self._scans += 1
         beams = Beams(scan)
+        if scan.intensities is None:
+            self._contrast_share = 0.0
         candidates = self._find(beams)
         limits = size_limits(candidates, beams.spacing, beams.torn(candidates.runs))
         chosen = self._choose(candidates, limits)
@@ -70,7 +72,7 @@ class Detector:
                 "found by shape, and tape on walls is not found. If reflectors are in view, turn "
                 "on intensities in the lidar's driver."
             )
-        if self._overflows:
+        if self._scans < self._overflow_said_until:
             notes.append(
                 f"A scan from '{self._sensor}' has more than {MAX_DETECTIONS} possible landmarks, "
                 "so the nearest are used. Give sizes in the map, or lower laser_max_range."
@@ -110,7 +112,7 @@ class Detector:
             may_reflect = candidates.reflective | (candidates.distances > self._baseline.reach)
             suits &= may_reflect | targets.plain.allow(limits[0], limits[1])
         chosen = suits.nonzero()[0]
-        self._overflows = len(chosen) > MAX_DETECTIONS
-        if self._overflows:
+        if len(chosen) > MAX_DETECTIONS:
+            self._overflow_said_until = self._scans + NOTE_LIFE
             return np.sort(chosen[candidates.distances[chosen].argsort()[:MAX_DETECTIONS]])
         return chosen

@@ -59,7 +59,7 @@ class Targets:
 
     @cached_property
     def whole_reflector_radius(self) -> float:
-        """A thing up to this thick that is bright in part is one reflector, not a post with tape."""
+        """Up to this radius, a partly bright thing is one reflector, not a post with tape."""
         if self.strips.largest:
             return 0.0
         return max(self.poles.largest_known, UNSIZED_REFLECTOR_RADIUS * self.all.some_unknown)
