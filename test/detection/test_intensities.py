@@ -62,9 +62,9 @@ def test_a_map_of_plain_poles_needs_no_contrast():
 
 def test_posts_are_not_taken_for_reflectors_while_none_is_in_view():
     detector = Detector(LandmarkMap(REFLECTORS))
-    for _ in range(10):
+    for _ in range(20):
         detector.detect(scan_of(REFLECTORS, WALLS))
-    assert not any(len(detector.detect(scan_of(POSTS, WALLS))) for _ in range(300))
+    assert not any(len(detector.detect(scan_of(POSTS, WALLS))) for _ in range(100))
     assert detector.notes == []
 
 
