@@ -18,6 +18,16 @@ class Gaussian(NamedTuple):
     covariance: Floats
 
 
+class Innovation(NamedTuple):
+    """How a measurement differs from what the prior expects."""
+
+    values: Floats
+    information: Floats
+    """S⁻¹, the inverse of their covariance."""
+    gain: Floats
+    jacobian: Floats
+
+
 class Correction(NamedTuple):
     """An update's result, with the terms that tell how well the model fits."""
 
@@ -47,15 +57,29 @@ def update(
     One iteration is the extended filter, and exact for a linear model. More are Gauss-Newton
     steps, each linearized at the last result. The caller wraps any angle in the new mean.
     """
-    mean = prior.mean
-    for _ in range(iterations):
-        residual, jacobian = linearize(mean)
-        innovation = residual + jacobian.dot(mean - prior.mean)
-        information = np.linalg.inv(propagate(prior.covariance, jacobian, noise))
-        gain = prior.covariance.dot(jacobian.T).dot(information)
-        mean = prior.mean + gain.dot(innovation)
-    # Joseph's form stays positive definite under rounding.
-    kept = np.eye(len(mean)) - gain.dot(jacobian)
+    return correct(prior, innovate(prior, linearize, noise, iterations), noise)
+
+
+def innovate(
+    prior: Gaussian, linearize: Linearization, noise: Floats, iterations: int
+) -> Innovation:
+    """Return the first half of `update`, for callers that judge a measurement before they use it."""
+    values, jacobian = linearize(prior.mean)
+    for remaining in reversed(range(iterations)):
+        cross = prior.covariance.dot(jacobian.T)
+        information = np.linalg.inv(jacobian.dot(cross) + noise)
+        gain = cross.dot(information)
+        if remaining:
+            step = gain.dot(values)
+            residual, jacobian = linearize(prior.mean + step)
+            values = residual + jacobian.dot(step)
+    return Innovation(values, information, gain, jacobian)
+
+
+def correct(prior: Gaussian, innovation: Innovation, noise: Floats) -> Correction:
+    """Return the second half of `update`. Joseph's form stays positive definite under rounding."""
+    values, _, gain, jacobian = innovation
+    kept = np.eye(len(gain)) - gain.dot(jacobian)
     covariance = propagate(prior.covariance, kept, gain.dot(noise).dot(gain.T))
-    posterior = Gaussian(mean, (covariance + covariance.T) / 2)
-    return Correction(posterior, innovation, information, gain, jacobian)
+    posterior = Gaussian(prior.mean + gain.dot(values), (covariance + covariance.T) / 2)
+    return Correction(posterior, *innovation)

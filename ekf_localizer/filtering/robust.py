@@ -7,20 +7,21 @@ from ekf_localizer.arrays import Floats
 THRESHOLD = 3.0  # standard deviations
 
 
-def outlier_variances(innovation: Floats, information: Floats) -> tuple[Floats, Floats]:
+def outlier_variances(innovation: Floats, information: Floats) -> tuple[Floats, dict[int, float]]:
     """Return the variance to add to each value, and how far out those that need some were.
 
     Each value is compared with what all the others predict for it. The worst gets enough variance
     to bring it to `THRESHOLD`, so its pull fades as it strays; then the rest are judged again.
     """
-    extra, surprises = np.zeros(len(innovation)), np.zeros(len(innovation))
-    for _ in innovation:
+    extra = np.zeros(len(innovation))
+    surprises: dict[int, float] = {}
+    for _ in range(len(innovation)):
         squares = information.dot(innovation) ** 2 / information.diagonal()
-        worst = squares.argmax()
-        if squares[worst] < 1.1 * THRESHOLD**2:
+        worst = int(squares.argmax())
+        column, excess = information[worst], squares.item(worst) / THRESHOLD**2
+        if not excess > 1.1:
             break
-        column, excess = information[worst], squares[worst] / THRESHOLD**2
         extra[worst] += (excess - 1) / column[worst]
-        surprises[worst] = max(surprises[worst], squares[worst] ** 0.5)
+        surprises.setdefault(worst, THRESHOLD * excess**0.5)
         information = information - np.outer(column, column * ((1 - 1 / excess) / column[worst]))
     return extra, surprises

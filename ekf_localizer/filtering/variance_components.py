@@ -30,6 +30,8 @@ class Measurement(NamedTuple):
     correction: Correction
     shares: Floats
     """(levels, len(z)): what each level adds to the variance of each measured value."""
+    first_level: int = 0
+    """The level that the first row of `shares` belongs to."""
 
 
 def weigh_levels(steps: Sequence[Transition | Measurement], levels: int) -> tuple[Floats, Floats]:
@@ -43,18 +45,18 @@ def weigh_levels(steps: Sequence[Transition | Measurement], levels: int) -> tupl
     r, n = np.zeros(size), np.zeros((size, size))
     for step in reversed(steps):
         if isinstance(step, Transition):
-            f, directions, shares = step
+            (f, directions, shares), first = step, 0
             error = r.dot(directions)
             variance = (n.dot(directions) * directions).sum(axis=0)
             r, n = r.dot(f), f.T.dot(n).dot(f)
         else:
-            (_, innovation, information, gain, h), shares = step
+            (_, innovation, information, gain, h), shares, first = step
             n_gain = n.dot(gain)
             error = information.dot(innovation) - r.dot(gain)
             covariance = information + gain.T.dot(n_gain)
             variance = covariance.diagonal()
             cross = n_gain.dot(h)
             r, n = r + error.dot(h), n + h.T.dot(covariance).dot(h) - cross - cross.T
-        shown[: len(shares)] += shares.dot(error * error)
-        expected[: len(shares)] += shares.dot(variance)
+        shown[first : first + len(shares)] += shares.dot(error * error)
+        expected[first : first + len(shares)] += shares.dot(variance)
     return shown, expected

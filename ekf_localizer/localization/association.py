@@ -14,6 +14,7 @@ import numpy as np
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization.likeness import looks_like
 from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.readings import NO_ID, Observations
 
@@ -81,7 +82,8 @@ def _pair_up(view: View, landmark_map: LandmarkMap) -> _Pairings:
     observations, landmarks = np.arange(len(seen)).repeat(count), nearest.ravel()
     allowed = seen.ids[observations] == NO_ID
     if seen.outlines is not None:
-        allowed &= _looks_like(view, observations, landmark_map, landmarks)
+        limits, sight_yaws = seen.outlines.radius_limits, seen.bearings + sensor.yaw
+        allowed &= looks_like(landmark_map, nearest, limits[:, None], sight_yaws[:, None]).ravel()
     observations, landmarks = observations[allowed], landmarks[allowed]
 
     # From here on, real parts lie along each line of sight and imaginary parts across it.
@@ -109,20 +111,6 @@ def hidden_depths(
         return 0.0
     excess = landmark_map.depths[landmarks] - seen.outlines.radii[observations]
     return np.where(np.isnan(excess), 0.0, excess * seen.outlines.range_per_radius[observations])
-
-
-def _looks_like(
-    view: View, observations: Integers, landmark_map: LandmarkMap, landmarks: Integers
-) -> Booleans:
-    """Rule out landmarks of another size, and strips seen from behind. NaN rules out nothing."""
-    seen = view.observations
-    assert seen.outlines is not None
-    least, greatest = seen.outlines.radius_limits[observations].T
-    sizes = landmark_map.half_sizes[landmarks]
-    sight_lines = seen.bearings[observations] + view.sensor.yaw
-    from_behind = np.cos(sight_lines - landmark_map.facings[landmarks]) > 0.2
-    too_large = landmark_map.radii[landmarks] > greatest  # A strip seen at a slant looks narrower.
-    return ~((sizes < least) | too_large | from_behind)
 
 
 def _fit(residuals: Floats, jacobians: Floats, covariance: Floats) -> tuple[Floats, Floats]:

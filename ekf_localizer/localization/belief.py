@@ -12,17 +12,20 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.linalg import block_diag
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.filtering.kalman import Gaussian, propagate
 from ekf_localizer.filtering.variance_components import Transition
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.noise_levels import NoiseLevels
-from ekf_localizer.localization.odometer import Totals
+from ekf_localizer.localization.odometer import Odometer, Totals
 from ekf_localizer.localization.priors import Prior
 from ekf_localizer.localization.sensor import Sensor
+from ekf_localizer.models import bicycle
 
 PairKey = tuple[str | None, int]
 """A sensor and a landmark for a sighting's distortion; None and a landmark for its map error."""
+Clock = tuple[tuple[int, float], ...]
+"""The states on which a time depends, each with its slope: a scan's time moves with its latency."""
 
 
 @dataclass
@@ -45,6 +48,10 @@ class Belief:
     pairs: Mapping[PairKey, int] = field(default_factory=dict)
     """Where each pair of errors begins in the state; the longest unseen comes first."""
     parked: bool = True
+    clock: Clock = ()
+    """The pose is that of a moment, such as a scan's; `time` is only the estimate of when it was."""
+    velocity: tuple[float, float] = (0.0, 0.0)
+    """The odometer's `independent_velocity` at `time`."""
 
     @classmethod
     def without_calibration(cls, time: float, totals: Totals) -> Belief:
@@ -56,6 +63,12 @@ class Belief:
     @property
     def pose(self) -> Pose:
         return Pose(*self.mean[:3].tolist())
+
+    @property
+    def calibration(self) -> list[float]:
+        """The values of `bicycle.CALIBRATION`."""
+        values: list[float] = self.mean[3 : bicycle.SIZE].tolist()
+        return values
 
     @property
     def gaussian(self) -> Gaussian:
@@ -84,6 +97,19 @@ class Belief:
         noise = (step.noise_jacobian * variances).dot(step.noise_jacobian.T)
         self.covariance = propagate(self.covariance, step.jacobian, noise)
         self.noise = self.noise.after(step)
+
+    def loosen(self, states: Integers, variances: Floats) -> None:
+        """Let some states jump by these variances."""
+        known = np.zeros(len(self.mean))
+        known[states] = variances
+        identity = np.eye(len(known))
+        self.transform(Transition(identity, identity, np.zeros((0, len(known)))), known)
+
+    def follow_clock(self, earlier_mean: Floats, odometer: Odometer) -> None:
+        """Move `time` to where the clock puts it, now that the mean is no longer `earlier_mean`."""
+        for state, slope in self.clock:
+            self.time += slope * (self.mean.item(state) - earlier_mean.item(state))
+        self.totals = odometer.totals(self.time)
 
     def restart(self, states: Sequence[int], means: Floats, covariance: Floats) -> None:
         """Forget all that was known of some states, and begin again from these values."""

@@ -11,7 +11,7 @@ import numpy as np
 from ekf_localizer.localization import sensor as sensor_model
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.odometer import Totals
-from ekf_localizer.localization.priors import SENSOR_PRIORS, Prior, odometry_priors
+from ekf_localizer.localization.priors import DETECTOR_PRIORS, SENSOR_PRIORS, Prior, odometry_priors
 from ekf_localizer.localization.results import Learnt
 from ekf_localizer.localization.sensor import PARTS, Sensor, declared_sweep
 from ekf_localizer.models import bicycle
@@ -23,6 +23,7 @@ from ekf_localizer.parameters.definitions import (
 )
 from ekf_localizer.readings import Observations
 
+ODOMETRY_AGE = 0.04  # s; a stamp further ahead than this shows late odometry, not a prompt scan
 DETERMINED_SHARE = 0.4  # of the prior standard deviation
 DETERMINED_EVIDENCE = 2.0  # degrees of freedom
 
@@ -57,7 +58,13 @@ def add_sensor(
     """Return the belief with room for a sensor whose first message was `age` seconds old."""
     sweep = declared_sweep(observations)
     is_lidar = observations.outlines is not None
-    sensor = Sensor(len(belief.mean), len(belief.noise.factors), sweep, is_lidar, age < sweep / 2)
+    sensor = Sensor(
+        len(belief.mean),
+        len(belief.noise.factors),
+        sweep,
+        is_lidar,
+        -ODOMETRY_AGE < age < sweep / 2,
+    )
     group = _sensor_group(parameters, observations.sensor, sensor)
     levels = group.starting_levels()
     belief = belief.copy()
@@ -117,9 +124,8 @@ def _odometry_group(parameters: Parameters) -> _Group:
 
 def _sensor_group(parameters: Parameters, frame: str, sensor: Sensor) -> _Group:
     key = sensor_key(frame)
-    priors = dict(SENSOR_PRIORS)
-    if sensor.stamps_last_beam:
-        priors["latency"] = priors["latency"]._replace(mean=sensor.sweep)
+    priors = dict(SENSOR_PRIORS if sensor.is_lidar else DETECTOR_PRIORS)
+    priors["latency"] = priors["latency"]._replace(mean=abs(sensor.sweep) / 2)
     given = parameters.sensors.get(key, SensorErrors())
     return _Group(
         f"sensors.{key}", given, priors, sensor_model.NOISES, sensor.first_state, sensor.first_level

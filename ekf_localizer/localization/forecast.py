@@ -10,6 +10,7 @@ from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.localization import timing
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.odometer import Odometer, travel_between
+from ekf_localizer.localization.odometry_lag import odometry_lag
 from ekf_localizer.models import bicycle
 
 
@@ -21,14 +22,19 @@ class Forecast:
         self._wheelbase = wheelbase
         self._state = belief.mean[: bicycle.SIZE].tolist()
         self._factors = belief.noise.factors[: len(bicycle.NOISES)].tolist()
-        lag = timing.odometry_lag(belief)
+        lag = odometry_lag(belief)
         self._lag = lag.seconds
-        velocity = timing.pose_velocity(belief, odometer)
+        velocity = np.array(timing.pose_velocity(belief, odometer))
         selection = np.eye(bicycle.SIZE, len(belief.mean))
-        for state, slope in lag.by_state.items():
-            selection[:3, state] = slope * velocity
+        # What is unknown of a latency cancels where the lag shares it with the scan's time.
+        slopes = np.zeros(len(belief.mean))
+        for state, slope in lag.clock:
+            slopes[state] += slope
+        for state, slope in belief.clock:
+            slopes[state] -= slope
+        selection[:3] += velocity[:, None] * slopes
         self._covariance = selection.dot(belief.covariance).dot(selection.T)
-        self._covariance[:3, :3] += np.outer(velocity, lag.variance * velocity)
+        self._covariance[:3, :3] += velocity[:, None] * (lag.variance * velocity)
 
     def at(self, stamp: float, odometer: Odometer) -> tuple[Pose, Floats]:
         travel = travel_between(self.belief.totals, odometer.totals(stamp + self._lag))

@@ -6,60 +6,82 @@ Without them, a hundred looks at one misplaced pole would count as a hundred pol
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.filtering.variance_components import Transition
+from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import Belief, PairKey
 from ekf_localizer.localization.priors import Prior
+from ekf_localizer.localization.sensor import DISTORTION, MOVING, Sightings
 
-SPARE_PAIRS = 4  # beyond those of the scan at hand, for landmarks that were hidden a moment
+SPARE_PAIRS = 4  # Beyond those of the scan at hand, for landmarks that were hidden a moment.
+
+
+class ErrorStates(NamedTuple):
+    distortions: Integers
+    """The state for each range and each bearing, in turn."""
+    surveyed: Integers
+    """Which of the sightings are of a landmark whose `std` the map gives."""
+    map_errors: Integers
+    """(surveyed, 2): the states for the errors in their x and y."""
 
 
 def track_errors(
-    belief: Belief, keys: Sequence[PairKey], distortions: Floats, known_variances: Floats
-) -> Integers:
-    """Give each key a pair of states, and return their indices, flat.
+    belief: Belief,
+    sightings: Sightings,
+    nominal: Floats,
+    landmarks: Integers,
+    landmark_map: LandmarkMap,
+) -> ErrorStates:
+    """Find or make the states for sightings of `landmarks`, with (levels, 2n) `nominal` variances."""
+    map_variances = landmark_map.variances[landmarks]
+    (surveyed,) = map_variances.nonzero()
+    keys: list[PairKey] = [(sightings.observations.sensor, index) for index in landmarks.tolist()]
+    keys += [(None, index) for index in landmarks[surveyed].tolist()]
+    fresh = [key not in belief.pairs for key in keys]
+    states = _allot(belief, keys)
+    rows, first = 2 * len(landmarks), sightings.sensor.first_level
+    errors = ErrorStates(states[:rows], surveyed, states[rows:].reshape(-1, 2))
 
-    `distortions` (levels, 2 · keys) is what each level adds to the variance of each of those
-    states. `known_variances` is the rest, and counts only for a pair that is new.
-    """
-    pairs = dict(belief.pairs)
-    starts = [pairs.pop(key, None) for key in keys]
-    fresh = [start is None for start in starts]
-    spare = SPARE_PAIRS + len(keys) * (len(belief.sensors) - 1)
-    for key, start in zip(keys, starts, strict=True):
-        if start is None:
-            unseen = len(pairs) - keys.index(key)
-            start = pairs.pop(next(iter(pairs))) if unseen > spare else _append_pair(belief)
-        pairs[key] = start
-    belief.pairs = pairs
-    states = np.array([pairs[key] + part for key in keys for part in (0, 1)])
     belief.distortions = belief.distortions.copy()
-    belief.distortions[:, states] = distortions
-    if any(fresh):
-        is_new = np.repeat(fresh, 2)
-        _begin(belief, states[is_new], known_variances[is_new])
-    return states
+    belief.distortions[:, states] = 0.0
+    levels = slice(first + DISTORTION.start, first + DISTORTION.stop)
+    belief.distortions[levels, errors.distortions] = nominal[DISTORTION]
+    # At a standstill the beams hit the same spots each time, so noise becomes a lasting error.
+    stopped_or_left = sightings.parked != belief.parked
+    if any(fresh) or stopped_or_left:
+        frozen = belief.noise.factors[first:][MOVING].dot(nominal[MOVING])
+        known = np.concatenate([frozen * sightings.parked, map_variances[surveyed].repeat(2)])
+        is_new = np.array(fresh).repeat(2)
+        if stopped_or_left:
+            belief.loosen(errors.distortions, frozen)
+        _begin(belief, states[is_new], known[is_new])
+    return errors
 
 
-def loosen(belief: Belief, states: Integers, variances: Floats) -> None:
-    """Let some states jump by these variances."""
-    known = np.zeros(len(belief.mean))
-    known[states] = variances
-    identity = np.eye(len(known))
-    belief.transform(Transition(identity, identity, np.zeros((0, len(known)))), known)
-
-
-def _append_pair(belief: Belief) -> int:
-    belief.extend([Prior(0.0, 0.0, 0.0)] * 2)
-    return len(belief.mean) - 2
+def _allot(belief: Belief, keys: Sequence[PairKey]) -> Integers:
+    """Return a pair of states for each key, taken over from the longest unseen if need be."""
+    unseen = dict(belief.pairs)
+    starts = [unseen.pop(key, None) for key in keys]
+    spare = SPARE_PAIRS + len(keys) * (len(belief.sensors) - 1)
+    seen = {}
+    for key, start in zip(keys, starts, strict=True):
+        if start is None and len(unseen) > spare:
+            start = unseen.pop(next(iter(unseen)))
+        elif start is None:
+            start = len(belief.mean)
+            belief.extend([Prior(0.0, 0.0, 0.0)] * 2)
+        seen[key] = start
+    belief.pairs = unseen | seen
+    return np.array([start + part for start in seen.values() for part in (0, 1)])
 
 
 def _begin(belief: Belief, states: Integers, variances: Floats) -> None:
-    kept, known = np.ones(len(belief.mean)), np.zeros(len(belief.mean))
-    kept[states], known[states] = 0.0, variances
-    shares = belief.distortions * (1 - kept) * belief.noise.factors[:, None]
-    belief.mean = belief.mean * kept
-    belief.transform(Transition(np.diag(kept), np.eye(len(kept)), shares), known)
+    is_new, known = np.zeros((2, len(belief.mean)))
+    is_new[states], known[states] = 1.0, variances
+    shares = belief.distortions * is_new * belief.noise.factors[:, None]
+    belief.mean = belief.mean * (1 - is_new)
+    belief.transform(Transition(np.diag(1 - is_new), np.eye(len(known)), shares), known)

@@ -13,7 +13,9 @@ from ekf_localizer.readings import Odometry
 
 SMOOTHING_TIME = 0.05  # s
 JITTER_TIME = 2.0  # s
-SLACK = 2.5  # in standard deviations of the smoothed value
+SLACK = 3.0  # in standard deviations of the smoothed value
+EARLIER = (0.7, 0.2)  # s ago
+STAND_IN = 8.0  # jitters by which the earlier mean may differ from the present
 LONGEST_PERIOD = 0.25  # s; a longer silence is a gap, in which the vehicle may have done anything
 GAP_ACCELERATION = 1.0  # m/s², one standard deviation
 GAP_TURN_ACCELERATION = 0.5  # rad/s²
@@ -28,15 +30,24 @@ class _Signal(NamedTuple):
     raw: float = 0.0
     smooth: float = 0.0
     steady: float = 0.0
+    change: float = 0.0
+    zigzag: float = 0.0
+    """The mean of −change · next change: the variance of white noise, to which motion adds nothing."""
     jitter: float = 0.0
 
     def follow(self, raw: float, elapsed: float) -> _Signal:
-        previous, smooth, steady, jitter = self
+        previous, smooth, steady, change, zigzag, _ = self
         weight = elapsed / (elapsed + SMOOTHING_TIME)
         smooth += weight * (raw - smooth)
-        jitter += elapsed / (elapsed + JITTER_TIME) * (abs(raw - previous) - jitter)
-        slack = SLACK * jitter * math.sqrt(weight / 2) if raw else 0.0
-        return _Signal(raw, smooth, min(max(steady, smooth - slack), smooth + slack), jitter)
+        zigzag += elapsed / (elapsed + JITTER_TIME) * (change * (previous - raw) - zigzag)
+        jitter = math.sqrt(zigzag) if zigzag > 0 and raw else 0.0
+        slack = SLACK * jitter * math.sqrt(weight / 2)
+        steady = min(max(steady, smooth - slack), smooth + slack)
+        return _Signal(raw, smooth, steady, raw - previous, zigzag, jitter)
+
+    def nearest_to(self, earlier: float) -> float:
+        slack = STAND_IN * self.jitter
+        return min(max(earlier, self.steady - slack), self.steady + slack)
 
 
 class _Entry(NamedTuple):
@@ -44,6 +55,8 @@ class _Entry(NamedTuple):
     speed: _Signal
     yaw_rate: _Signal
     totals: Totals
+    unseen: tuple[float, float] = (0.0, 0.0)
+    """After a gap, the variances of shift and turn for each second of it."""
 
 
 class Odometer:
@@ -75,12 +88,23 @@ class Odometer:
         return _carry(entry.totals, entry, time - entry.odometry.stamp)
 
     def steady_velocity(self, time: float) -> tuple[float, float]:
-        """Return the speed and yaw rate at `time`, free of noise."""
+        """Return the speed and yaw rate at `time`, smoothed."""
         entry = self._entry(time)
         return entry.speed.steady, entry.yaw_rate.steady
 
+    def independent_velocity(self, time: float) -> tuple[float, float]:
+        """Return about the speed and yaw rate at `time`, with none of that moment's noise.
+
+        A latency is learnt by comparing changes of velocity with the filter's corrections. Noise
+        that is in both would pass for a latency, so an earlier mean stands in where it can.
+        """
+        start, end = self.totals(time - EARLIER[0]), self.totals(time - EARLIER[1])
+        span, entry = EARLIER[0] - EARLIER[1], self._entry(time)
+        speed, yaw_rate = (end[4] - start[4]) / span, (end[5] - start[5]) / span
+        return entry.speed.nearest_to(speed), entry.yaw_rate.nearest_to(yaw_rate)
+
     def forget_before(self, time: float) -> None:
-        count = max(bisect_left(self.stamps, time) - 1, 0)
+        count = max(bisect_left(self.stamps, time - EARLIER[0]) - 1, 0)
         del self.stamps[:count], self._entries[:count]
 
     def _entry(self, time: float) -> _Entry:
@@ -96,20 +120,25 @@ def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
     elapsed = odometry.stamp - previous.odometry.stamp
     speed = previous.speed.follow(odometry.speed, elapsed)
     yaw_rate = previous.yaw_rate.follow(odometry.yaw_rate, elapsed)
-    totals = _carry(previous.totals, _Entry(odometry, speed, yaw_rate, ()), elapsed)
+    unseen = 0.0, 0.0
     if elapsed > LONGEST_PERIOD and any(odometry[1:]):
         reach = (elapsed - LONGEST_PERIOD) ** 2 / 2
         shift, turn = GAP_ACCELERATION * reach, min(GAP_TURN_ACCELERATION * reach, math.pi)
-        totals = (*totals[:-2], totals[-2] + shift**2, totals[-1] + turn**2)
-    return _Entry(odometry, speed, yaw_rate, totals)
+        unseen = shift**2 / elapsed, turn**2 / elapsed
+    totals = _carry(previous.totals, (odometry, speed, yaw_rate, (), unseen), elapsed)
+    return _Entry(odometry, speed, yaw_rate, totals, unseen)
 
 
-def _carry(totals: Totals, entry: _Entry, elapsed: float) -> Totals:
+def _carry(
+    totals: Totals,
+    entry: tuple[Odometry, _Signal, _Signal, Totals, tuple[float, float]],
+    elapsed: float,
+) -> Totals:
     """Return `totals` after `elapsed` seconds at the entry's velocity."""
     x, y, yaw, duration, steady_ahead, steady_turn, surge, swerve, unseen_shift, unseen_turn = (
         totals
     )
-    (_, speed, yaw_rate, lateral_speed), speeds, yaw_rates, _ = entry
+    (_, speed, yaw_rate, lateral_speed), speeds, yaw_rates, _, (shift_rate, turn_rate) = entry
     return (
         *follow_arc((x, y, yaw), speed * elapsed, lateral_speed * elapsed, yaw_rate * elapsed),
         duration + elapsed if speed or yaw_rate or lateral_speed else duration,
@@ -117,6 +146,6 @@ def _carry(totals: Totals, entry: _Entry, elapsed: float) -> Totals:
         steady_turn + yaw_rates.steady * elapsed,
         surge + (speed - speeds.smooth) ** 2 * elapsed,
         swerve + (yaw_rate - yaw_rates.smooth) ** 2 * elapsed,
-        unseen_shift,
-        unseen_turn,
+        unseen_shift + shift_rate * elapsed,
+        unseen_turn + turn_rate * elapsed,
     )

@@ -26,20 +26,26 @@ SENSOR_PRIORS = {
     "range_bias": Prior(0.0, 0.03, 0.003),
     "latency": Prior(0.0, 0.1, 0.01),
     "sweep_error": Prior(0.0, 0.07, 0.002),
+    "sideways_offset": Prior(0.0, 0.0005, 0.0),
+}
+DETECTOR_PRIORS = SENSOR_PRIORS | {
+    "range_scale": Prior(1.0, 0.02, 0.002),
+    "range_bias": Prior(0.0, 0.08, 0.005),
+    "sideways_offset": Prior(0.0, 0.02, 0.001),
 }
 
 
 def odometry_priors(parameters: Parameters) -> dict[str, Prior]:
     """Return the prior of each of `bicycle.CALIBRATION`, in that order."""
     priors = {
-        "speed_scale": Prior(1.0, 0.05, 0.02),
+        "speed_scale": Prior(1.0, 0.05, 0.05),
         "speed_bias": Prior(0.0, 0.015, 0.005),
-        "cornering_loss": Prior(0.0, 0.2, 0.05),
+        "cornering_loss": Prior(0.0, 0.4, 0.1),
         "crab": Prior(0.0, 0.04, 0.01),
         "axle_offset": Prior(parameters.rear_axle_offset, 0.1, 0.005),
-        "turn_scale": Prior(1.0, 0.1, 0.03),
+        "turn_scale": Prior(1.0, 0.1, 0.1),
         "turn_bias": Prior(0.0, 0.01, 0.005),
-        "veer": Prior(0.0, 0.03, 0.01),
+        "veer": Prior(0.0, 0.07, 0.05),
     }
     if parameters.wheelbase:  # A car's yaw errors come from its steering, and vanish at rest.
         priors["turn_bias"] = Prior(0.0, 0.002, 0.001)

@@ -9,26 +9,32 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.readings import Observations
 
+RANGE_SCALE, RANGE_BIAS, LATENCY, SWEEP_ERROR, SIDEWAYS_OFFSET = range(5)
+"""A sensor's states, from its `first_state`."""
+
 # Each kind of error has two parts in range and two in bearing: one constant, one that depends on
 # distance. A `noise` is new in every scan; a `distortion` lasts until the viewpoint changes.
 PARTS = ("range", "far_range", "bearing", "near_bearing")
 NOISES = tuple(f"{part}_{kind}" for kind in ("noise", "distortion") for part in PARTS)
-LEVEL_COUNT = len(NOISES) + len(PARTS)
-"""A standstill has noise levels of its own, since beams then hit the same spots every time."""
+MOVING, DISTORTION, PARKED = slice(0, 4), slice(4, 8), slice(8, 12)
+"""A sensor's levels, from its `first_level`. Noise at a standstill has levels of its own."""
 
-# Standard deviations of PARTS, in m, m per m, rad and m sideways.
-DETECTOR_NOISE = np.array([0.03, 0.007, 0.01, 0.02])
-DETECTOR_DISTORTION = np.array([0.02, 0.004, 0.004, 0.015])
-LIDAR_NOISE = np.array([1.0, 0.0003, 1.0, 0.002])  # The ones multiply the scan's own figures.
-LIDAR_DISTORTION = np.array([0.005, 0.0003, 0.0003, 0.005])
-NEAREST = 0.1  # m; closer than this, bearing is no worse
+# Standard deviations of the parts, in m, m per m, rad, and m sideways.
+DETECTOR_NOISE = (0.02, 0.005, 0.006, 0.015)
+DETECTOR_DISTORTION = (0.015, 0.006, 0.003, 0.02)
+LIDAR_NOISE = (1.0, 0.0002, 1.0, 0.001)  # The ones multiply the scan's own figures.
+LIDAR_DISTORTION = (0.003, 0.0002, 0.0002, 0.003)
+NEAREST = 0.1  # m; closer than this, a bearing is no worse
+
+_POWERS = np.array([0.0, 2.0, 0.0, -2.0])[:, None, None]
+_AXES = np.array([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0]])[:, None]
+_DETECTOR = np.square([DETECTOR_NOISE, DETECTOR_DISTORTION])[..., None, None] * _AXES
+_LIDAR = np.square([LIDAR_NOISE, LIDAR_DISTORTION])[..., None, None] * _AXES
 
 
 class Sensor(NamedTuple):
     first_state: int
-    """Where the values of `SENSOR_PRIORS` begin in the state."""
     first_level: int
-    """Where its levels begin: `NOISES`, then those of a standstill."""
     sweep: float
     """The seconds from first to last beam, as its scans declare them."""
     is_lidar: bool
@@ -36,8 +42,21 @@ class Sensor(NamedTuple):
     """The first scan arrived too soon after its stamp for that to be the first beam's."""
     clutter: float = 1.0
     """How many observations in a scan usually match nothing."""
-    matches: float = 0.0
+    matches: float = 2.0
     """How many usually match."""
+
+
+class Sightings(NamedTuple):
+    """De-skewed observations, with all that is needed to match and fuse them."""
+
+    observations: Observations
+    sensor: Sensor
+    variances: Floats
+    """As `level_variances` gives them."""
+    sweep: float
+    velocity: tuple[float, float, float]
+    """Of the pose."""
+    parked: bool
 
 
 def declared_sweep(observations: Observations) -> float:
@@ -47,17 +66,16 @@ def declared_sweep(observations: Observations) -> float:
     return scan.time_increment * (len(scan.ranges) - 1)
 
 
-def nominal_variances(observations: Observations) -> tuple[Floats, Floats]:
-    """Return the (PARTS, n, 2) variances in range and bearing, of noise and of distortion."""
-    squares = np.maximum(observations.ranges, NEAREST) ** 2
-    shapes = np.zeros((len(PARTS), len(squares), 2))
-    shapes[0, :, 0] = shapes[2, :, 1] = 1.0
-    shapes[1, :, 0] = squares
-    shapes[3, :, 1] = 1 / squares
-    if observations.outlines is None:
-        return shapes * DETECTOR_NOISE[:, None, None] ** 2, shapes * DETECTOR_DISTORTION[
-            :, None, None
-        ] ** 2
-    noise = shapes * LIDAR_NOISE[:, None, None] ** 2
-    noise[::2] *= observations.outlines.noise**2
-    return noise, shapes * LIDAR_DISTORTION[:, None, None] ** 2
+def nominal_variances(observations: Observations) -> Floats:
+    """Return the (2, PARTS, n, 2) variances of noise and of distortion, in range and bearing."""
+    shapes = np.maximum(observations.ranges, NEAREST)[:, None] ** _POWERS
+    variances: Floats = (_DETECTOR if observations.outlines is None else _LIDAR) * shapes
+    if observations.outlines is not None:
+        variances[0, ::2] *= observations.outlines.noise**2
+    return variances
+
+
+def level_variances(observations: Observations, parked: bool) -> Floats:
+    """Return the (levels, n, 2) nominal variances of those of a sensor's levels that apply."""
+    variances = nominal_variances(observations).reshape(len(NOISES), len(observations), 2)
+    return np.concatenate([variances, variances[MOVING]]) if parked else variances

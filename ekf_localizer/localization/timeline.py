@@ -142,14 +142,20 @@ class Timeline:
 
         The calibration is that of `belief`, by default the present one.
         """
-        placed = (belief or self.belief).copy()
-        placed.time, placed.totals = time, self.odometer.totals(time)
+        present = self.belief
+        placed = (belief or present).copy()
+        at_last_scan = time == present.time and placed.sensors.keys() == present.sensors.keys()
+        placed.time, placed.clock = time, present.clock if at_last_scan else ()
+        placed.velocity = self.odometer.independent_velocity(time)
+        placed.follow_clock(present.mean, self.odometer)
         placed.restart([0, 1, 2], np.array(pose), covariance)
         self._begin_at(placed)
         self.matching = True
 
     def retune(self, parameters: Parameters) -> None:
-        self._begin_at(calibration.retuned(self.belief, self.parameters, parameters))
+        retuned = calibration.retuned(self.belief, self.parameters, parameters)
+        retuned.follow_clock(self.belief.mean, self.odometer)
+        self._begin_at(retuned)
         self.parameters = parameters
 
     def _begin_at(self, belief: Belief) -> None:
@@ -169,7 +175,8 @@ class Timeline:
         while self._applied and self._events[0].time < horizon:
             self._origin = self._events.pop(0).after or self._origin
             self._applied -= 1
-        if not self._events and self._origin.time < horizon - HISTORY:
+        is_idle = not self._events or self._events[0].time > horizon
+        if is_idle and not self._applied and self._origin.time < horizon - HISTORY:
             self._origin = predict(self._origin, self.odometer, horizon, self.parameters.wheelbase)
         self.odometer.forget_before(min(self._origin.time, horizon) - LONGEST_SWEEP)
 

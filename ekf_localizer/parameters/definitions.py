@@ -83,6 +83,7 @@ class SensorErrors:
     range_bias: float | None = learnt("What the sensor adds to every range", "m", -1, 1)
     latency: float | None = learnt("How late its stamps are, by odometry's clock", "s", -0.5, 0.5)
     sweep_error: float | None = learnt("True sweep time less the declared one", "s", -1, 1)
+    sideways_offset: float | None = learnt("How far left of its mount it sits", "m", -1, 1)
     range_noise: float | None = level("Range noise")
     far_range_noise: float | None = level("Range noise that grows with distance")
     bearing_noise: float | None = level("Bearing noise")
