@@ -18,6 +18,8 @@ from ekf_localizer.files import read_bytes
 from ekf_localizer.user_text import quote
 
 MAX_DEPTH = 32
+COLLECTION_COST = 5
+"""How many values a list or a mapping counts for: about its share of time and memory."""
 NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 MERGE_KEY = "<<"
 
@@ -55,6 +57,12 @@ def read_yaml(path: Path, limits: Limits) -> Value:
         raise InputError(_explain(error)) from error
     except yaml.YAMLError as error:
         raise InputError("is not UTF-8 text. Give a YAML file, saved as UTF-8.") from error
+
+
+def check_for_comma(key: str, value: Value) -> None:
+    """Refuse the key `5` with no value, which is what YAML makes of `{x: 1,5}`."""
+    if value is None and key[:1].isdigit():
+        raise InputError(f"a decimal comma stands before {quote(key)}. Write a decimal point.")
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:
@@ -98,10 +106,7 @@ class _TreeBuilder:
                 is_null = event.value in NULLS and not event.style
                 self._add(None if is_null else event.value, event.anchor, 1, 0)
             elif isinstance(event, yaml.CollectionStartEvent):
-                line = event.start_mark.line + 1 if event.start_mark else 0
-                self.stack.append(_Open(line, event.anchor, self.count))
-                self.count += 1
-                self._check_depth(0)
+                self._open(event.start_mark.line + 1 if event.start_mark else 0, event.anchor)
             elif isinstance(event, yaml.CollectionEndEvent):
                 self._close(isinstance(event, yaml.MappingEndEvent))
             elif isinstance(event, yaml.AliasEvent):
@@ -125,6 +130,11 @@ class _TreeBuilder:
                 f"over the limit of {self.limits.values:,} values, counting what aliases repeat. "
                 "Make the file smaller."
             )
+
+    def _open(self, line: int, anchor: str | None) -> None:
+        self.stack.append(_Open(line, anchor, self.count))
+        self.count += COLLECTION_COST
+        self._check_depth(0)
 
     def _close(self, is_mapping: bool) -> None:
         closed = self.stack.pop()

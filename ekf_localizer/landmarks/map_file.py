@@ -14,10 +14,10 @@ import yaml
 from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.user_text import nearest_name, quote, to_number, to_switch
-from ekf_localizer.yaml_file import Limits, Table, Value, read_yaml
+from ekf_localizer.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
 
 MAX_LANDMARKS = 200_000
-LIMITS = Limits(mebibytes=48, entries=MAX_LANDMARKS, values=20 * MAX_LANDMARKS)
+LIMITS = Limits(mebibytes=48, entries=MAX_LANDMARKS, values=22 * MAX_LANDMARKS)
 MAX_ID = 2**31 - 1  # Ids travel in a point cloud's int32 field.
 RANGES = {
     "x": (-1e8, 1e8, "m"),
@@ -126,6 +126,7 @@ def _fields(table: Table, keys: Collection[str]) -> dict[str, Value]:
     for typed, value in table.items():
         key = typed.strip().lower()
         if key not in keys:
+            check_for_comma(typed, value)
             raise InputError(_explain_unknown(typed, value, keys))
         if key in fields:
             raise InputError(f"{key} is given twice. Remove one, or start a new entry with `-`.")
@@ -134,8 +135,6 @@ def _fields(table: Table, keys: Collection[str]) -> dict[str, Value]:
 
 
 def _explain_unknown(key: str, value: Value, keys: Collection[str]) -> str:
-    if value is None and re.match(r"\d", key):  # YAML reads {x: 1,5} as x: 1 and a key 5.
-        return f"a decimal comma stands before {quote(key)}. Write a decimal point."
     if ":" in key:
         return f"{quote(key)} needs a space after its colon."
     if nearest := nearest_name(key, keys):

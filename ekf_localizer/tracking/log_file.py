@@ -57,10 +57,13 @@ def _parse(text: str) -> Log:
     truths = []
     truth_width = 0
     for number, line in enumerate(text.splitlines(), 1):
+        line = line.partition("#")[0]
         cells = _split(line)
         if not cells or (not measurements and _is_heading(cells)):
             continue
         try:
+            if "\t" in line or ";" in line:
+                _check_for_grouped_digits(line)
             measurement, rest = _measurement(cells)
             truth_width = truth_width or len(rest)
             truths.append(_truth(rest, truth_width))
@@ -76,8 +79,14 @@ def _parse(text: str) -> Log:
 
 def _split(line: str) -> list[str]:
     """Split at commas only if one follows the sensor's letter; otherwise they may be decimal."""
-    line = line.partition("#")[0].replace('"', " ").replace(";", " ")
+    line = line.replace('"', " ").replace(";", " ")
     return (line.replace(",", " ") if re.match(r"\s*\w*\s*,", line) else line).split()
+
+
+def _check_for_grouped_digits(line: str) -> None:
+    """Where spaces are not the separator, `1 477 010` is one number, and must not become three."""
+    if grouped := re.search(r"(?<![\d.])\d{1,3}([^\S\t]\d{3}\b)+", line):
+        raise InputError(f"has {quote(grouped[0])}. Write numbers with no thousands separator.")
 
 
 def _is_heading(cells: list[str]) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from ekf_localizer.arrays import Floats
+from ekf_localizer.errors import InputError
 from ekf_localizer.tracking.measurements import Measurement, Sensor
 from ekf_localizer.tracking.tracker import Settings, Tracker, TrackPoint
 
@@ -38,10 +39,17 @@ def follow(
 ) -> list[TrackPoint]:
     """Return a point for each measurement; for those of other sensors, the prediction."""
     tracker = Tracker(settings)
-    return [
-        tracker.add(measurement) if measurement.sensor in sensors else tracker.skip(measurement)
-        for measurement in measurements
-    ]
+    track = []
+    for measurement in measurements:
+        step = tracker.add if measurement.sensor in sensors else tracker.skip
+        try:
+            track.append(step(measurement))
+        except np.linalg.LinAlgError as error:
+            raise InputError(
+                f"The covariance collapsed at t = {measurement.stamp:.6f} s. The noise settings "
+                "are far from what the measurements show: bring them nearer to the defaults."
+            ) from error
+    return track
 
 
 def means(track: list[TrackPoint]) -> Floats:

@@ -15,7 +15,7 @@ from ekf_localizer.models.tracked_bicycle import FROM_KINEMATICS, HEADING, Track
 from ekf_localizer.tracking.measurements import Measurement, SensorNoise, interpret, position_spread
 
 UNKNOWN_POSITION = 1000.0
-UNKNOWN_VELOCITY = 10.0
+UNKNOWN_VELOCITY = 8.0
 UNKNOWN_TURN_RATE = 0.3
 """Standard deviations of what has not been measured yet, in m, m/s and rad/s."""
 HEADING_FOUND = 0.5

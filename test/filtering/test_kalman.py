@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from filterpy.kalman import ExtendedKalmanFilter, KalmanFilter
+from numpy.testing import assert_allclose
+from scipy.optimize import least_squares
+
+from ekf_localizer.filtering.kalman import Gaussian, propagate, update
+
+BEACONS = np.array([[0.0, 0.0], [6.0, 1.0]])
+
+
+def ranges(position):
+    return np.linalg.norm(position - BEACONS, axis=1)
+
+
+def ranges_jacobian(position):
+    return (position - BEACONS) / ranges(position)[:, None]
+
+
+def against_ranges(measured):
+    return lambda position: (measured - ranges(position), ranges_jacobian(position))
+
+
+def random_covariance(rng, size):
+    root = rng.normal(size=(size, size))
+    return root @ root.T + 0.1 * np.eye(size)
+
+
+def test_the_linear_filter_equals_filterpys():
+    rng = np.random.default_rng(1)
+    reference = KalmanFilter(4, 2)
+    reference.x, reference.P = belief = Gaussian(rng.normal(size=4), random_covariance(rng, 4))
+    reference.F, reference.Q = 0.5 * rng.normal(size=(4, 4)), random_covariance(rng, 4)
+    reference.H, reference.R = rng.normal(size=(2, 4)), random_covariance(rng, 2)
+    motion, sensor = reference.F, reference.H
+    for measured in rng.normal(size=(30, 2)):
+        reference.predict()
+        reference.update(measured)
+        prior = Gaussian(motion @ belief.mean, propagate(belief.covariance, motion, reference.Q))
+        correction = update(prior, lambda x, z=measured: (z - sensor @ x, sensor), reference.R)
+        belief = correction.posterior
+        assert_allclose(belief.mean, reference.x, atol=1e-10)
+        assert_allclose(belief.covariance, reference.P, atol=1e-10)
+        assert correction.nis == pytest.approx(reference.mahalanobis**2)
+
+
+def test_the_extended_update_equals_filterpys():
+    prior, measured = Gaussian(np.array([3.0, 4.0]), np.diag([1.0, 2.0])), np.array([5.5, 4.0])
+    reference = ExtendedKalmanFilter(2, 2)
+    reference.x, reference.P = prior
+    reference.update(measured, ranges_jacobian, ranges, 0.1 * np.eye(2))
+    posterior = update(prior, against_ranges(measured), 0.1 * np.eye(2)).posterior
+    assert_allclose(posterior.mean, reference.x)
+    assert_allclose(posterior.covariance, reference.P, atol=1e-12)
+
+
+def test_iterating_finds_the_most_probable_state():
+    prior, measured = Gaussian(np.array([3.0, 4.0]), np.eye(2)), np.array([2.5, 5.0])
+    best = least_squares(
+        lambda x: np.append(x - prior.mean, (measured - ranges(x)) / 0.1), prior.mean, xtol=1e-14
+    ).x
+    once, iterated = (
+        update(prior, against_ranges(measured), 0.01 * np.eye(2), n).posterior.mean for n in (1, 10)
+    )
+    assert_allclose(iterated, best, atol=1e-4)
+    assert np.linalg.norm(once - best) > 0.1
+
+
+@pytest.mark.parametrize(("estimate", "error_grows"), [(-0.5, True), (0.5, False)])
+def test_a_jacobian_of_the_wrong_sign_drives_the_estimate_away(estimate, error_grows):
+    """A perfect measurement of x², whose slope on the wrong side of 0 points from the truth."""
+    truth = 2.0
+    prior = Gaussian(np.array([estimate]), np.eye(1))
+    posterior = update(prior, lambda x: (truth**2 - x**2, np.diag(2 * x)), np.eye(1)).posterior
+    assert (abs(posterior.mean[0] - truth) > abs(estimate - truth)) == error_grows
+    assert posterior.covariance[0, 0] < 1  # It grows surer either way.
+
+
+def test_the_covariance_stays_positive_under_a_nearly_perfect_sensor():
+    belief, sensor = Gaussian(np.zeros(2), 1e6 * np.eye(2)), np.array([[1.0, 1e-3]])
+    for _ in range(100):
+        belief = update(belief, lambda x: (-sensor @ x, sensor), np.array([[1e-10]])).posterior
+    assert np.linalg.eigvalsh(belief.covariance).min() > 0
