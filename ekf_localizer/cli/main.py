@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import os
 import re
 import signal
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from ekf_localizer.errors import InputError
 
@@ -66,8 +68,18 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=f"{purpose}.")
         if name in argv[:1]:
-            module = importlib.import_module(f"ekf_localizer.cli.{name}")
+            module = _load(name)
             module.add_arguments(command)
             command._negative_number_matcher = NEGATIVE_NUMBER
             command.set_defaults(run=module.run)
     return parser.parse_args(argv)
+
+
+def _load(command: str) -> ModuleType:
+    """Modules are never garbage, and searching them for it takes a third of the start-up."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"ekf_localizer.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()

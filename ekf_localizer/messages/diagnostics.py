@@ -20,13 +20,20 @@ DROPS_LINGER = 10.0  # s for which a dropped message stays a finding
 INCONSISTENT_NIS = 3.0  # for each degree of freedom; 1 is expected
 MOST_NAMED = 10  # landmarks in one finding
 
-STATE_ADVICE = {
-    State.SEARCHING: "No pose is published, because none is known yet. Drive to where more "
-    "landmarks are in view, or give an initial pose.",
-    State.DEAD_RECKONING: "No landmark has confirmed the pose lately, so it drifts with the "
-    "odometry. If this lasts, add landmarks here.",
-    State.LOST: "What is seen contradicts the pose, so map → odom is withheld. Check that the map "
-    "is this site's, or give an initial pose.",
+# What each state means, and what to do unless the localizer has something more exact to say.
+STATE_MEANINGS = {
+    State.SEARCHING: (
+        "No pose is published, because none is known yet.",
+        "Drive to where more landmarks are in view, or give an initial pose.",
+    ),
+    State.DEAD_RECKONING: (
+        "No landmark has confirmed the pose lately, so it drifts with the odometry.",
+        "If this lasts, add landmarks here.",
+    ),
+    State.LOST: (
+        "What is seen contradicts the pose, so map → odom is withheld.",
+        "Check that the map is this site's, or give an initial pose.",
+    ),
 }
 
 
@@ -106,11 +113,13 @@ class Diagnostics:
     def _result_findings(self) -> Iterator[Finding]:
         localizer = self._pipeline.localizer
         state, statistics = localizer.state, localizer.statistics()
-        if state in STATE_ADVICE:
+        notes = [f"{note.rstrip('.')}." for note in statistics.notes]
+        if state in STATE_MEANINGS:
+            meaning, remedy = STATE_MEANINGS[state]
             level = Level.ERROR if state is State.LOST else Level.WARN
-            yield Finding(state.value, STATE_ADVICE[state], level)
-        for note in statistics.notes:
-            yield Finding(note, note, Level.OK if state is State.TRACKING else Level.WARN)
+            yield Finding(state.value, " ".join([meaning, *(notes or [remedy])]), level)
+        else:
+            yield from (Finding(note, note, Level.OK) for note in notes)
         if statistics.nis_per_dof > INCONSISTENT_NIS:
             yield Finding(
                 "inconsistent innovations",

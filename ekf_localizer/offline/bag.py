@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from tqdm import tqdm
 
 from ekf_localizer.errors import InputError
 from ekf_localizer.messages.clock import ClockJump
 from ekf_localizer.messages.fields import Message
 from ekf_localizer.messages.intake import Intake, Reading
+from ekf_localizer.offline.bag_decoding import UNREADABLE, decoder
 from ekf_localizer.offline.bag_salvage import zstd
 from ekf_localizer.offline.bag_storage import KINDS, Storage, find_files
 from ekf_localizer.offline.bag_topics import TF, Role, Topic
@@ -53,21 +51,15 @@ class Bag:
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Message]]:
         """Yield each message with its topic, as recorded. A terminal shows the progress."""
-        types = {name: self.topics[name].type_name for name in topics}
-        wanted = {*types.items(), *((name, OLD_TF) for name in topics if types[name] == TF)}
         unreadable: Counter[str] = Counter()
-        for name, decode, data in tqdm(
-            self._serialized(wanted),
-            total=sum(self.topics[name].messages for name in topics),
-            unit=" messages",
-            leave=False,
-            disable=None,
-        ):
+        total = sum(self.topics[name].messages for name in topics)
+        progress = tqdm(
+            self._serialized(topics), total=total, unit=" messages", leave=False, disable=None
+        )
+        for name, decode, data in progress:
             try:
-                message = decode(
-                    zstd.decompress(data) if self._compressed_messages else data, types[name]
-                )
-            except (SerdeError, zstd.ZstdError):
+                message = decode(zstd.decompress(data) if self._compressed_messages else data)
+            except (*UNREADABLE, zstd.ZstdError):
                 unreadable[name] += 1
             else:
                 yield name, message
@@ -75,22 +67,14 @@ class Bag:
             self.notes.append(f"{count:,} messages on {name} are damaged, and skipped.")
 
     def _serialized(
-        self, wanted: set[tuple[str, str]]
-    ) -> Iterator[tuple[str, Callable[[bytes, str], Message], bytes]]:
+        self, topics: Collection[str]
+    ) -> Iterator[tuple[str, Callable[[bytes], Message], bytes]]:
+        types = {name: self.topics[name].type_name for name in topics}
+        wanted = {*types.items(), *((name, OLD_TF) for name in topics if types[name] == TF)}
         for storage in self._storages:
-            decode = _decoder(storage.is_ros1)
+            decoders = {name: decoder(types[name], storage.is_ros1) for name in topics}
             for name, data in storage.messages(wanted):
-                yield name, decode, data
-
-
-@cache
-def _decoder(ros1: bool) -> Callable[[bytes, str], Message]:
-    """The types that are read are alike in every distribution, so the bag's own are not needed."""
-    if not ros1:
-        return get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
-    store = get_typestore(Stores.ROS1_NOETIC)
-    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
-    return store.deserialize_ros1
+                yield name, decoders[name], data
 
 
 def read_readings(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Reading]:

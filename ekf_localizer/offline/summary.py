@@ -101,7 +101,12 @@ def _tracked(seconds: dict[str, float]) -> str:
         for state, spell in seconds.items()
         if spell >= 0.05
     )
-    return f"Localized. Of {total:.1f} s: {', '.join(spells)}."
+    verdict = (
+        "Localized"
+        if seconds.get(State.TRACKING.value, 0) > total / 2
+        else "Localized only in part"
+    )
+    return f"{verdict}. Of {total:.1f} s: {', '.join(spells)}."
 
 
 def _why_not(run: Run) -> str:

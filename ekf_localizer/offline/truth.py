@@ -90,7 +90,7 @@ def _columns(rows: Iterator[Row]) -> dict[str, array[float]]:
         if not places:
             places, width = _places(number, cells), len(cells)
             columns = {name: array("d") for name in places}
-            if not _is_number(cells[0]):
+            if not (places and _is_number(cells[0])):
                 continue
         if cells[0].lstrip().startswith("#"):
             continue

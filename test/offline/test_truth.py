@@ -29,7 +29,7 @@ def read(tmp_path, text):
         PLAIN.replace(",", ";"),
         PLAIN.replace(",", "\t"),
         PLAIN.replace(",", " , "),
-        "Run 3, by Vicon\n\n" + PLAIN + ",,,\n\n",
+        "2024 run 3, by Vicon\n17\n\n" + PLAIN + ",,,\n\n",
         'Yaw [rad],note,"X (m)",Y,Time\n0,"a; b, c",2.5,-3,1\n1.5707963,,"0.01",4,2\n',
         TUM,
         "# ground truth\n# timestamp tx ty tz qx qy qz qw\n" + TUM + "# the end\n",
