@@ -3,6 +3,8 @@
 VENV ?= .venv
 PYTHON ?= python3
 ROS_WHEELS ?= jazzy
+# Where `make test-gazebo` installs Gazebo, which takes 3.5 GB.
+GAZEBO ?= .venv-gazebo
 
 BIN := $(VENV)/bin
 # Named after the ROS in use, so that sourcing another one sets the environment up again.
@@ -10,7 +12,7 @@ READY := $(VENV)/ready-$(if $(ROS_DISTRO),sourced-$(ROS_DISTRO),$(ROS_WHEELS))
 
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: setup demo lint test
+.PHONY: setup demo lint test test-gazebo
 
 setup: $(READY)
 
@@ -27,3 +29,6 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest
+
+test-gazebo: setup
+	tools/gazebo.sh "$(GAZEBO)" $(BIN)/python -m pytest -rA test/gazebo
