@@ -20,5 +20,10 @@ def generate_launch_description() -> LaunchDescription:
         on_exit=Shutdown(reason="the bag has ended"),
     )
     return LaunchDescription(
-        [DeclareLaunchArgument("bag", description="The rosbag2 to play"), localizer, player]
+        [
+            DeclareLaunchArgument("bag", description="The rosbag2 to play"),
+            DeclareLaunchArgument("map", description="The landmark map, a YAML file"),
+            localizer,
+            player,
+        ]
     )

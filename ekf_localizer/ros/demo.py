@@ -39,7 +39,8 @@ def drive_node(scenario: Scenario, on_progress: Callable[[float], object]) -> li
                 "The node did not answer over DDS. See its log above, and check that no firewall "
                 "blocks UDP on the loopback interface."
             )
-        for sent in robot.drive(MESSAGES.stream(scenario)):
+        for sent in robot.pace(MESSAGES.stream(scenario)):
+            robot.send(sent)
             on_progress(sent.arrival - scenario.start_stamp)
         robot.wait_until(lambda: False, LAST_POSES)
     return estimates

@@ -24,7 +24,7 @@ from ekf_localizer.ros.session import Session
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 SIGNAL_CHECK_PERIOD = 0.1  # s
-MOST_BETWEEN_SCANS = 64  # messages, so that a flood of others cannot starve the scans
+MOST_BETWEEN_SCANS = 500  # messages, so that a flood of others cannot starve the scans
 
 
 class LocalizerNode(LifecycleNode):

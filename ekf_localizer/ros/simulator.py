@@ -54,14 +54,13 @@ class SimulatedRobot:
     def send(self, sent: Sent) -> None:
         self.publishers[sent.topic].publish(sent.message)
 
-    def drive(self, stream: Iterable[Sent]) -> Iterator[Sent]:
-        """Send each message at its time, and then yield it."""
+    def pace(self, stream: Iterable[Sent]) -> Iterator[Sent]:
+        """Yield each message when it is due, and handle this process's callbacks in between."""
         offset = None
         for sent in stream:
             offset = time.monotonic() - sent.arrival if offset is None else offset
             while (early := sent.arrival + offset - time.monotonic()) > 0:
                 self._executor.spin_once(timeout_sec=early)
-            self.send(sent)
             yield sent
 
     def wait_until(self, condition: Callable[[], object], timeout: float) -> bool:
@@ -83,6 +82,7 @@ def run(stop: threading.Event) -> None:
         if map_file := node.declare_parameter("map_file", "").value:
             yard = replace(yard, site=replace(yard.site, landmarks=load_map(map_file).landmarks))
         endless = replace(yard, duration=A_DAY, start_stamp=time.time())
-        for _ in robot.drive(MESSAGES.stream(endless)):
+        for sent in robot.pace(MESSAGES.stream(endless)):
             if stop.is_set():
                 break
+            robot.send(sent)
