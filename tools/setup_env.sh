@@ -92,4 +92,6 @@ else
   echo "Setting up $venv without ROS: its wheels are for x86-64 Linux and Python 3.10 to 3.13"
   create_venv
 fi
+# Where Python may not write bytecode itself, every start would compile the package again.
+"$venv/bin/python" -m compileall -q ekf_localizer
 touch "$ready"

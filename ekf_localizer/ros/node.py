@@ -64,6 +64,11 @@ class LocalizerNode(LifecycleNode):
 
         service.callback = answer
 
+    def start_unmanaged(self) -> None:
+        if self.trigger_configure() != SUCCESS or self.trigger_activate() != SUCCESS:
+            raise InputError("The localizer cannot start, for the reason above.")
+        self._heartbeat.stop()  # There is no manager to hear it.
+
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             pipeline = self._load()
@@ -135,10 +140,8 @@ def run(stop: threading.Event) -> None:
         node = LocalizerNode()
         executor.add_node(node)
         gc.freeze()  # Or each full collection would stall the poses to look at every module.
-        if node.settings.values.autostart and not (
-            node.trigger_configure() == SUCCESS and node.trigger_activate() == SUCCESS
-        ):
-            raise InputError("The localizer cannot start, for the reason above.")
+        if node.settings.values.autostart:
+            node.start_unmanaged()
         while not stop.is_set():
             executor.spin_once(timeout_sec=SIGNAL_CHECK_PERIOD)
             while node.session and node.session.apply_scans() and not stop.is_set():
