@@ -31,17 +31,21 @@ def include(package: str, name: str, **arguments: object) -> IncludeLaunchDescri
     )
 
 
+def gz_sim(*arguments: str) -> IncludeLaunchDescription:
+    for_a_shell = shlex.join(arguments)
+    return include("ros_gz_sim", "gz_sim.launch.py", gz_args=for_a_shell, on_exit_shutdown="true")
+
+
 def gazebo(context: LaunchContext) -> list[Action]:
     sdf = build_world(Path(FILES.perform(context)))
     world = NamedTemporaryFile("w", encoding="utf-8", suffix=".sdf")  # noqa: SIM115
     print(sdf, file=world, flush=True)
-    has_window = IfCondition(LaunchConfiguration("gui")).evaluate(context)
-    options = ["-r"] if has_window else ["-r", "-s", "--headless-rendering"]
-    gz_args = shlex.join([*options, world.name])  # ros_gz_sim hands them to a shell.
-    return [
-        RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: world.close())),
-        include("ros_gz_sim", "gz_sim.launch.py", gz_args=gz_args, on_exit_shutdown="true"),
-    ]
+    remove_world = RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: world.close()))
+    server = ["-s", "-r", world.name]
+    if not IfCondition(LaunchConfiguration("gui")).evaluate(context):
+        return [remove_world, gz_sim(*server, "--headless-rendering")]
+    # Started as one command, the server waits for word from the window, and can miss it.
+    return [remove_world, gz_sim(*server), gz_sim("-g")]
 
 
 def generate_launch_description() -> LaunchDescription:
