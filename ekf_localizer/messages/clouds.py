@@ -60,11 +60,10 @@ def _records(message: Message, sensor: str) -> NDArray[np.void]:
     fields = tuple((field.name, field.offset, field.datatype) for field in message.fields)
     step = message.point_step
     try:
-        layout = _layout(fields, step, message.is_bigendian)
         row_step = max(message.row_step, step * message.width)  # Hand-made clouds leave it 0.
         data = np.frombuffer(message.data, np.uint8, message.height * row_step)
         rows = data.reshape(message.height, row_step)[:, : step * message.width]
-        return rows.ravel().view(layout)
+        return rows.ravel().view(_layout(fields, step, message.is_bigendian))
     except (KeyError, TypeError, ValueError):
         raise UnusableMessageError(
             "malformed cloud",
@@ -78,7 +77,8 @@ def _records(message: Message, sensor: str) -> NDArray[np.void]:
 def _layout(
     fields: tuple[tuple[str, int, int], ...], point_step: int, big_endian: bool
 ) -> np.dtype[np.void]:
-    by_name = {name: (offset, datatype) for name, offset, datatype in fields}
+    # numpy's own check of the offsets overflows near 2³¹, and it then reads outside the data.
+    by_name = {name: (min(offset, point_step), datatype) for name, offset, datatype in fields}
     names = ["x", "y", *(name for name in ("z", "id") if name in by_name)]
     order = ">" if big_endian else "<"
     return np.dtype(

@@ -81,7 +81,7 @@ class Diagnostics:
     def _live_findings(self, ages: dict[Stream, float]) -> Iterator[Finding]:
         pipeline = self._pipeline
         for stream, age in ages.items():
-            if age > max(SILENT_AFTER, SILENT_PERIODS / stream.rate if stream.rate else 0):
+            if age > max(SILENT_AFTER, SILENT_PERIODS * stream.period):
                 yield Finding(
                     f"{stream.name} is silent",
                     f"Nothing has come from '{stream.name}' for {age:.0f} s. Check its driver.",

@@ -128,8 +128,7 @@ class Pipeline:
         """The seconds by which to post-date map → odom."""
         if self.parameters.transform_tolerance is not None:
             return self.parameters.transform_tolerance
-        rate = self.intake.odometry_stream.rate
-        return max(LEAST_TOLERANCE, TOLERANCE_PERIODS / max(rate, 1.0))
+        return max(LEAST_TOLERANCE, TOLERANCE_PERIODS * self.intake.odometry_stream.period)
 
     def _add_sensed(self, reading: Scan | Observations | None) -> None:
         if isinstance(reading, Scan):

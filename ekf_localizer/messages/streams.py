@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections import deque
+from statistics import median_low
 
 from ekf_localizer.messages.findings import UnusableMessageError
 
 RATE_WINDOW = 1.0  # s
-LONGEST_WINDOW = 60.0  # s; beyond it, the stamps have jumped
+RECENT = 25  # intervals
+LONGEST_INTERVAL = 60.0  # s; beyond it, the stamps have jumped
 LARGEST_OFFSET = 1.0  # s; as far as the localizer waits for a reading, or goes back for one
 PERSISTENT = 3  # messages in a row
 
@@ -20,12 +23,10 @@ class Stream:
         self.count = 0
         self.stamp = math.nan
         """Of the message that came last."""
-        self.rate = 0.0
-        """In messages for each second of their stamps; 0 until there are two."""
+        self._intervals: deque[float] = deque(maxlen=RECENT)
         self._max_rate = max_rate
         self._window_start = -math.inf
         self._window_count = 0
-        self._settled = False
         self._offset = 0.0
         self._times_offset = 0
         self._odometry_count = 0
@@ -39,11 +40,12 @@ class Stream:
                 f"A message from '{self.name}' is stamped 0. Have its driver fill in header.stamp; "
                 "in simulation, check that it gets /clock.",
             )
+        if 0 < stamp - self.stamp < LONGEST_INTERVAL:
+            self._intervals.append(stamp - self.stamp)
         self.stamp = stamp
         self._window_count += 1
-        elapsed = stamp - self._window_start
-        if elapsed >= RATE_WINDOW or not self._settled or elapsed <= -RATE_WINDOW:
-            self._measure_rate(elapsed)
+        if abs(stamp - self._window_start) >= RATE_WINDOW:
+            self._window_start, self._window_count = stamp, 0
         if self._window_count > self._max_rate:
             raise UnusableMessageError(
                 "rate too high",
@@ -51,12 +53,15 @@ class Stream:
                 "stamps; the rest are dropped. Lower its rate, and check that its stamps advance.",
             )
 
-    def _measure_rate(self, elapsed: float) -> None:
-        if 0 < elapsed < LONGEST_WINDOW:
-            self.rate = self._window_count / elapsed
-            self._settled = elapsed >= RATE_WINDOW
-        if abs(elapsed) >= RATE_WINDOW:
-            self._window_start, self._window_count = self.stamp, 0
+    @property
+    def rate(self) -> float:
+        """Recent messages for each second of their stamps; 0 until there are two."""
+        return len(self._intervals) / sum(self._intervals) if self._intervals else 0.0
+
+    @property
+    def period(self) -> float:
+        """The median of the recent intervals, which a gap does not sway; 0 until there is one."""
+        return median_low(self._intervals) if self._intervals else 0.0
 
     def compare(self, odometry: Stream) -> None:
         """Compare the last stamp with the odometry's, unless that has fallen silent."""

@@ -1,22 +1,19 @@
-"""Reading what is left of a storage file that was cut short or damaged, which rosbags refuses.
+"""Reading what is left of an MCAP or ROS 1 file that rosbags refuses as cut short or damaged.
 
-These readers ignore the file's index, go through it from the start, and stop where it breaks.
+These readers ignore the file's index, go through it from the start, and skip what is broken.
 """
 
 from __future__ import annotations
 
 import bz2
 import io
-import shutil
-import sqlite3
 import struct
 import sys
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import lz4.frame  # type: ignore[import-untyped]
 
@@ -38,6 +35,8 @@ MCAP_SCHEMA, MCAP_CHANNEL, MCAP_MESSAGE, MCAP_CHUNK = 3, 4, 5, 6
 ROS1_MAGIC = b"#ROSBAG V2.0\n"
 ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
 
+Record = TypeVar("Record")
+
 
 class RawMessage(NamedTuple):
     topic: str
@@ -48,22 +47,26 @@ class RawMessage(NamedTuple):
 
 
 def salvage_mcap(path: Path) -> Iterator[RawMessage]:
+    channels = _mcap_channels(path)
+    for kind, body in _records(path, MCAP_MAGIC, _mcap_records):
+        if kind == MCAP_MESSAGE:
+            with suppress(*BROKEN):
+                channel, _, time = struct.unpack_from("<HIQ", body)
+                yield RawMessage(*channels[channel], time, body[22:])
+
+
+def _mcap_channels(path: Path) -> dict[int, tuple[str, str]]:
+    """Read these first: if the chunk that has them is lost, the file's end repeats them."""
     schemas: dict[int, str] = {}
     channels: dict[int, tuple[str, str]] = {}
-    with path.open("rb") as stream:
-        if stream.read(len(MCAP_MAGIC)) != MCAP_MAGIC:
-            return
-        for kind, body in _mcap_records(stream):
-            with suppress(*BROKEN):
-                (key,) = struct.unpack_from("<H", body)
-                if kind == MCAP_SCHEMA:
-                    schemas[key] = _sized(body, 2).decode()
-                elif kind == MCAP_CHANNEL:
-                    (schema,) = struct.unpack_from("<H", body, 2)
-                    channels[key] = _sized(body, 4).decode(), schemas[schema]
-                elif kind == MCAP_MESSAGE:
-                    (time,) = struct.unpack_from("<Q", body, 6)
-                    yield RawMessage(*channels[key], time, body[22:])
+    for kind, body in _records(path, MCAP_MAGIC, _mcap_records):
+        with suppress(*BROKEN):
+            if kind == MCAP_SCHEMA:
+                schemas.setdefault(struct.unpack_from("<H", body)[0], _sized(body, 2).decode())
+            elif kind == MCAP_CHANNEL:
+                channel, schema = struct.unpack_from("<HH", body)
+                channels.setdefault(channel, (_sized(body, 4).decode(), schemas[schema]))
+    return channels
 
 
 def _mcap_records(stream: BinaryIO, in_chunk: bool = False) -> Iterator[tuple[int, bytes]]:
@@ -88,19 +91,22 @@ def _mcap_chunk(body: bytes, whole: bool) -> BinaryIO:
 
 
 def salvage_ros1(path: Path) -> Iterator[RawMessage]:
-    connections: dict[bytes, tuple[str, str]] = {}
-    with path.open("rb") as stream:
-        if stream.read(len(ROS1_MAGIC)) != ROS1_MAGIC:
-            return
-        for header, body in _ros1_records(stream):
+    connections = _ros1_connections(path)
+    for header, body in _records(path, ROS1_MAGIC, _ros1_records):
+        if header[b"op"] == ROS1_MESSAGE:
             with suppress(*BROKEN):
-                if header[b"op"] == ROS1_CONNECTION:
-                    type_name = _ros1_fields(body)[b"type"].decode().replace("/", "/msg/")
-                    connections[header[b"conn"]] = header[b"topic"].decode(), type_name
-                elif header[b"op"] == ROS1_MESSAGE:
-                    seconds, nanoseconds = struct.unpack("<II", header[b"time"])
-                    time = seconds * 10**9 + nanoseconds
-                    yield RawMessage(*connections[header[b"conn"]], time, body)
+                seconds, nanoseconds = struct.unpack("<II", header[b"time"])
+                yield RawMessage(*connections[header[b"conn"]], seconds * 10**9 + nanoseconds, body)
+
+
+def _ros1_connections(path: Path) -> dict[bytes, tuple[str, str]]:
+    connections: dict[bytes, tuple[str, str]] = {}
+    for header, body in _records(path, ROS1_MAGIC, _ros1_records):
+        if header[b"op"] == ROS1_CONNECTION:
+            with suppress(*BROKEN):
+                type_name = _ros1_fields(body)[b"type"].decode().replace("/", "/msg/")
+                connections.setdefault(header[b"conn"], (header[b"topic"].decode(), type_name))
+    return connections
 
 
 def _ros1_records(
@@ -133,22 +139,12 @@ def _ros1_fields(data: bytes) -> dict[bytes, bytes]:
     return fields
 
 
-def salvage_sqlite(path: Path) -> Iterator[RawMessage]:
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "bag.db3")  # Opening it writes the log of a killed recorder into it.
-        for ending in ("", "-wal"):
-            with suppress(FileNotFoundError):
-                shutil.copyfile(f"{path}{ending}", f"{copy}{ending}")
-        with closing(sqlite3.connect(copy)) as database, suppress(sqlite3.DatabaseError):
-            database.execute("PRAGMA writable_schema = ON")  # Or a short file is refused whole.
-            topics = {
-                row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")
-            }
-            for topic, time, data in database.execute(
-                "SELECT topic_id, timestamp, data FROM messages"
-            ):
-                if topic in topics and isinstance(time, int) and isinstance(data, bytes):
-                    yield RawMessage(topics[topic][0], topics[topic][1], time, data)
+def _records(
+    path: Path, magic: bytes, read: Callable[[BinaryIO], Iterator[Record]]
+) -> Iterator[Record]:
+    with path.open("rb") as stream:
+        if stream.read(len(magic)) == magic:
+            yield from read(stream)
 
 
 def _sized(data: bytes, position: int) -> bytes:

@@ -15,7 +15,8 @@ import yaml
 from rosbags import rosbag1, rosbag2
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.offline.bag_salvage import salvage_mcap, salvage_ros1, salvage_sqlite, zstd
+from ekf_localizer.offline.bag_salvage import salvage_mcap, salvage_ros1, zstd
+from ekf_localizer.offline.bag_salvage_sqlite import salvage_sqlite
 
 SALVAGERS = {".mcap": salvage_mcap, ".db3": salvage_sqlite, ".bag": salvage_ros1}
 COMPRESSED = ".zstd"
@@ -96,7 +97,11 @@ class Storage:
         if log.exists() and log.stat().st_size:  # rosbags would overlook the messages in it.
             return None
         try:
-            reader = rosbag1.Reader(self._path) if self.is_ros1 else rosbag2.Reader(self._path)
+            reader = (
+                rosbag1.Reader(self._path)
+                if self.is_ros1
+                else rosbag2.Reader(_plainly_named(self._path, stack))
+            )
             reader.open()
         except Exception:  # Damage surfaces as the errors of sqlite, zstd, struct and more.
             return None
@@ -129,3 +134,12 @@ def _unpacked(path: Path, stack: ExitStack) -> Path:
     with zstd.open(path) as source, unpacked.open("wb") as copy, suppress(EOFError, zstd.ZstdError):
         shutil.copyfileobj(source, copy)
     return unpacked
+
+
+def _plainly_named(path: Path, stack: ExitStack) -> Path:
+    """rosbags puts a .db3 file's path into a URI as it is, so `run#2` needs another name."""
+    if not re.search(r"[#?%]", str(path)):
+        return path
+    link = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"bag{path.suffix}")
+    link.symlink_to(path.absolute())
+    return link

@@ -62,6 +62,13 @@ def test_a_cloud_that_contradicts_itself_is_counted(fault):
     assert intake.dropped == {"malformed cloud": 1}
 
 
+def test_a_field_far_outside_its_point_is_counted():
+    intake, message = started_intake(), cloud(100.0, POINTS)
+    message.fields[0].offset = 2**31 - 1
+    assert intake.on_observations(message) is None
+    assert intake.dropped == {"malformed cloud": 1}
+
+
 def test_a_raw_cloud_is_refused_with_the_limit():
     intake = started_intake()
     assert intake.on_observations(cloud(100.0, np.ones((MAX_OBSERVATIONS + 1, 3)))) is None

@@ -10,7 +10,7 @@ import pytest
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.results import State
 from ekf_localizer.messages.fields import planar_pose, stamp_of
-from ekf_localizer.offline.evaluation import compare
+from ekf_localizer.offline.evaluation import compare, score
 from ekf_localizer.offline.trajectory import STATES
 from test.messages import build
 from test.messages.drive import (
@@ -98,10 +98,6 @@ def odometry_out_of_order(stream):
         stream[first], stream[second] = stream[second], stream[first]
 
 
-def scans_half_a_second_late(stream):
-    stream[:] = messages(SCENARIO.with_lidar(delay=0.5))
-
-
 def scans_before_their_odometry(stream):
     stream[1:] = messages(SCENARIO.with_lidar(delay=-0.15))[1:]
 
@@ -147,7 +143,6 @@ def test_the_clean_input_is_tracked_to_centimetres():
         odometry_pose_reset,
         every_message_twice,
         odometry_out_of_order,
-        scans_half_a_second_late,
         scans_before_their_odometry,
         stray_stamps,
         first_stamp_a_year_ahead,
@@ -158,10 +153,15 @@ def test_the_accuracy_is_that_of_the_clean_input(spoil):
     stream = messages()
     spoil(stream)
     result = accuracy(stream)
-    # What comes late leaves the pose to the odometry for that much longer.
-    allowance = 3 if spoil is scans_half_a_second_late else 1.5
     assert result.available > 0.98
-    assert result.position_rmse < allowance * clean_accuracy().position_rmse
+    assert result.position_rmse < 1.5 * clean_accuracy().position_rmse
+
+
+def test_scans_half_a_second_late_correct_the_pose_as_prompt_ones_do():
+    late, prompt = (run_of(messages(SCENARIO.with_lidar(delay=delay))) for delay in (0.5, 0.0))
+    assert late.scans.matched.sum() == pytest.approx(prompt.scans.matched.sum(), rel=0.01)
+    assert late.residuals.offsets.std() == pytest.approx(prompt.residuals.offsets.std(), rel=0.1)
+    assert score(compare(late)).coverage > 0.9
 
 
 @pytest.mark.parametrize("missing", [("odom",), ("odom", "scan")])

@@ -81,6 +81,13 @@ def test_the_tolerance_is_three_periods_from_the_second_message_on(period, given
         assert pipeline.transform_tolerance == pytest.approx(expected)
 
 
+def test_neither_the_first_message_nor_a_gap_post_dates_a_transform_far():
+    pipeline = started_pipeline()
+    for stamp in (100.02, 100.04, 105.0, 105.02):
+        assert pipeline.transform_tolerance == 0.1
+        step(pipeline, stamp)
+
+
 def test_only_the_links_in_use_are_wanted_once_all_are_known():
     pipeline = started_pipeline()
     assert pipeline.wanted_links() is None

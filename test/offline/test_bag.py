@@ -9,6 +9,7 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.messages.fields import stamp_of
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.offline.bag import open_bag, read_readings
+from ekf_localizer.offline.bag_salvage_sqlite import salvage_sqlite
 from ekf_localizer.offline.bag_topics import Role
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Scan
@@ -39,7 +40,7 @@ def cut(path, share):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_rosbag2_is_read_as_a_folder_and_as_a_file(tmp_path, kind):
-    folder = write_bag(tmp_path / "a bag ü", STREAM, kind)
+    folder = write_bag(tmp_path / "bag", STREAM, kind).rename(tmp_path / "Süd #2, 50%")
     assert read(folder) == read(storage_of(folder)) == (STAMPS, "")
 
 
@@ -62,6 +63,17 @@ def test_a_bag_that_was_cut_short_is_read_up_to_the_cut(tmp_path, kind):
     assert stamps == STAMPS[: len(stamps)]
     assert len(stamps) > 0.4 * len(STAMPS)
     assert "cut short" in notes
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.999])
+def test_the_rows_of_a_short_sqlite_file_are_found_though_its_upper_pages_are_gone(tmp_path, share):
+    database = storage_of(write_bag(tmp_path / "bag", STREAM * 4, "sqlite"))
+    with closing(sqlite3.connect(database)) as connection:
+        rows = [data for (data,) in connection.execute("SELECT data FROM messages")]
+    cut(database, share)
+    salvaged = [raw.data for raw in salvage_sqlite(database)]
+    assert len(salvaged) > 0.8 * share * len(rows)
+    assert salvaged[:-10] == rows[: len(salvaged) - 10]
 
 
 def test_reading_goes_on_past_a_damaged_chunk(tmp_path):
