@@ -13,6 +13,7 @@ from ekf_localizer.localization.results import UNMATCHED, ScanResult
 VISIT_PERIOD = 0.5  # s; looks in quicker succession tell nothing new.
 VISITS = 10  # The latest looks at each landmark's place that are remembered.
 LEAST_VISITS = 4  # Looks that must agree, and twice as many as found it in place.
+EMPTY_VISITS = 6  # More, since a thin landmark is now and then missed.
 FARTHEST_MOVE = 1.0  # m; a landmark moved farther counts as missing.
 SAME_PLACE = 0.12  # m; someone passing by is never seen twice this close.
 
@@ -47,6 +48,10 @@ class MapFaults:
         for landmark, finding in found.items():
             self._visits[landmark].append(finding)
 
+    def discard_visits(self) -> None:
+        """Forget what may have been seen from a wrong pose."""
+        self._visits.clear()
+
     def moved(self) -> dict[int, float]:
         """Return how many metres from its place each moved landmark is seen, by id."""
         moved = {}
@@ -63,7 +68,7 @@ class MapFaults:
         ids = {
             self._map.ids.item(landmark)
             for landmark, visits in self._visits.items()
-            if _outweighs(visits.count(_Found.NOTHING), visits)
+            if visits.count(_Found.NOTHING) >= EMPTY_VISITS and _Found.IN_PLACE not in visits
         }
         return sorted(ids - self.moved().keys())
 

@@ -10,18 +10,21 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.health import Health
+from ekf_localizer.localization.health import Findings, Health
 from ekf_localizer.localization.map_faults import MapFaults
+from ekf_localizer.localization.odometer import Totals, travel_between
 from ekf_localizer.localization.results import ScanResult, State
 from ekf_localizer.localization.search.search import Search
 from ekf_localizer.localization.search.sweep import EVIDENCE, same_pose
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
+from ekf_localizer.models import bicycle
 from ekf_localizer.parameters.definitions import Parameters
 
 PRIOR_SLACK = np.diag([0.1, 0.1, 0.03]) ** 2  # For a filter that is too sure of itself.
-FAMILIAR_EVIDENCE = 9.0  # Enough for a fix once the map has proved to be of this site.
-DOUBTS_TO_SEARCH = 2  # scans
+FAMILIAR_EVIDENCE = 8.0  # Enough for a fix once the map has proved to be of this site.
+FAMILIAR_AUDITS = 10
+DOUBTS_TO_SEARCH = 2  # scans, while the pose is still confirmed
 SECOND_OPINION_TIME = 2.0  # s of searching, while landmarks go on confirming the pose
 
 
@@ -31,12 +34,14 @@ class Supervisor:
     def __init__(self, timeline: Timeline) -> None:
         self.timeline, self._map = timeline, timeline.landmark_map
         self._views: dict[str, FieldOfView] = defaultdict(FieldOfView)
-        self._health = Health(self._map)
+        self._health = Health()
         self._sound_beliefs = deque([timeline.belief], maxlen=2)
         """From the last two audits without a doubt. Trouble may have begun before the later."""
         self._search: Search | None = None
         self._search_began = -math.inf
-        self._lost = self._familiar = False
+        self._reckoned: tuple[Pose, Totals] | None = None
+        self._lost = False
+        self._sound_audits = 0
         self.map_faults = MapFaults(self._map)
 
     @property
@@ -65,7 +70,7 @@ class Supervisor:
         sound = self._sound_beliefs[0] if self._health.doubts else None
         self.timeline.place(pose, covariance, time, sound)
         self._sound_beliefs.extend([self.timeline.belief] * 2)
-        self._health = Health(self._map)
+        self._health = Health()
         self._search, self._lost = None, False
 
     def forget(self) -> None:
@@ -81,34 +86,36 @@ class Supervisor:
         """Act on a scan that the timeline has just applied."""
         if not self.timeline.matching:
             self._look_for_pose(result)
-        elif not self._health.at_a_glance(result, matches, self.timeline.now):
-            self._audit(result, matches)
+        elif not self._health.passes(result, matches, self.timeline.now):
+            self._audit(result)
 
-    def _audit(self, result: ScanResult, matches: int) -> None:
+    def _audit(self, result: ScanResult) -> None:
         health, glance = self._health, self._glance(result)
-        absent = health.audit(result, glance, self.timeline.now)
+        findings = Findings.of(result, glance, self._map)
+        health.audit(result, findings, self.timeline.now)
         if health.contradicted:
             self._lose()
-        elif health.doubts >= DOUBTS_TO_SEARCH:
+        elif health.doubts >= (DOUBTS_TO_SEARCH if self.state is State.TRACKING else 1):
             self._seek_second_opinion(result, glance)
-        elif matches and not health.doubts:
-            self._search, self._familiar = None, True
+        elif findings.matches and not health.doubts:
+            self._search = None
+            self._sound_audits += 1
             self._sound_beliefs.append(self.timeline.belief)
         if self.state is State.TRACKING:
-            self.map_faults.record(result, absent)
+            self.map_faults.record(result, findings.absent)
 
     def _seek_second_opinion(self, result: ScanResult, glance: Glance) -> None:
         assert result.covariance is not None
-        now, confirmed = self.timeline.now, self._health.supported
+        now, plausible = self.timeline.now, self._health.plausible
         if self._search is None:
             self._search, self._search_began = Search(self._map), now
         held = Gaussian(np.array(result.base), 4 * result.covariance + PRIOR_SLACK)
-        fix = self._search.add(glance, result.base, EVIDENCE, held)
+        fix = self._search.add(glance, self._dead_reckon(result.time), EVIDENCE, held)
         if fix and not same_pose(fix.mean[None], fix.covariance[None], held).item():
             self._lose()
-        elif fix and not confirmed:
+        elif fix and not plausible:
             self._adopt(fix, result.time)
-        elif confirmed and (fix or now > self._search_began + SECOND_OPINION_TIME):
+        elif plausible and (fix or now > self._search_began + SECOND_OPINION_TIME):
             self._search = None
             self._health.dismiss_doubts(now)
 
@@ -116,7 +123,7 @@ class Supervisor:
         search = self._search
         self.forget()
         self._search, self._lost = search, True
-        self.map_faults = MapFaults(self._map)
+        self.map_faults.discard_visits()
 
     def _look_for_pose(self, result: ScanResult) -> None:
         glance = self._glance(result)
@@ -124,13 +131,24 @@ class Supervisor:
             self._search = None
             return
         self._search = self._search or Search(self._map)
-        needed = FAMILIAR_EVIDENCE if self._familiar else EVIDENCE
-        if fix := self._search.add(glance, result.base, needed):
+        needed = FAMILIAR_EVIDENCE if self._sound_audits >= FAMILIAR_AUDITS else EVIDENCE
+        if fix := self._search.add(glance, self._dead_reckon(result.time), needed):
             self._adopt(fix, result.time)
 
     def _adopt(self, fix: Gaussian, time: float) -> None:
         self.place(Pose(*fix.mean.tolist()), fix.covariance, time)
         self._health.confirm(self.timeline.now)
+
+    def _dead_reckon(self, time: float) -> Pose:
+        """Follow the odometry alone, for the search: wrong matches may be jerking the filter."""
+        totals, calibration = (
+            self.timeline.odometer.totals(time),
+            self._sound_beliefs[0].calibration,
+        )
+        base, earlier = self._reckoned or (Pose(), totals)
+        base = bicycle.move([*base, *calibration], travel_between(earlier, totals))[0]
+        self._reckoned = base, totals
+        return base
 
     def _glance(self, result: ScanResult) -> Glance:
         view = self._views[result.observations.sensor]

@@ -17,7 +17,7 @@ TIMING_SLACK = 0.06  # s of motion by which a sweep is smeared
 FULL_REACH = 0.9  # Near the greatest range that it has shown, a detector sees only now and then.
 SECTORS = 72
 WIDEST_GAP = 8  # Sectors without a sighting that are still taken to be in view.
-LEAST_BEAMS = 1.0  # A narrower landmark may slip between the beams.
+LEAST_BEAMS = 1.5  # A narrower landmark may slip between the beams.
 THINNEST = 0.04  # m, for a landmark of unknown size
 
 

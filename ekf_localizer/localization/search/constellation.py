@@ -56,7 +56,7 @@ class Constellation:
         unseen = np.flatnonzero(~same.any(axis=0) & self._still_useful(earlier))
         remembered = unseen[_best(earlier[unseen], max(ENOUGH_SPOTS - len(seen), 0))]
         # The newest spots are given as they were seen, which nothing that moves can distort.
-        spots = seen[newest] + self._places.placed(earlier, remembered, velocity)
+        spots = seen[newest] + self._places.placed(earlier, remembered)
         self._places.keep(spots, np.concatenate([before[newest], remembered]))
         self._last = spots, base_in_odom, stamp, velocity
         return spots

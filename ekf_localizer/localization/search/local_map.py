@@ -15,19 +15,15 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.filtering.kalman import Gaussian, propagate, update
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.search.spots import (
-    DRIFTS,
     GATE,
-    LATENCY,
-    LATENCY_STD,
+    ODOMETRY_DRIFTS,
     Spots,
-    flow,
     perpendicular,
     squared_distances,
 )
-from ekf_localizer.localization.visibility import Velocity
 
-# Speed scale, crab angle in rad, turn scale, turn bias in rad/s, and latency.
-ERROR_STDS = np.array([0.05, 0.04, 0.2, 0.01, LATENCY_STD])
+# Speed scale, crab angle in rad, turn scale, turn bias in rad/s, and latency in s.
+ERROR_STDS = np.array([0.05, 0.04, 0.2, 0.01, 0.1])
 ERRORS = len(ERROR_STDS)
 SLIP_VARIANCE = 0.02**2  # m² for each metre driven
 WANDER_VARIANCE = 0.004**2  # rad² for each metre driven
@@ -96,7 +92,7 @@ class LocalMap:
             ).posterior
         return before
 
-    def placed(self, spots: Spots, rows: Integers, velocity: Velocity) -> Spots:
+    def placed(self, spots: Spots, rows: Integers) -> Spots:
         """Return some of the spots where they are believed to lie.
 
         The largest components of their joint covariance become drifts, and the rest noise.
@@ -105,10 +101,9 @@ class LocalMap:
         variances, directions = np.linalg.eigh(self._belief.covariance[np.ix_(states, states)])
         components = directions * np.sqrt(variances.clip(0))
         components = components[:, ::-1].reshape(len(rows), 2, len(states))
-        largest, rest = components[:, :, :DRIFTS], components[:, :, DRIFTS:]
+        largest, rest = components[:, :, :ODOMETRY_DRIFTS], components[:, :, ODOMETRY_DRIFTS:]
         drift = np.zeros_like(spots.drift[rows])
         drift[:, :, : largest.shape[2]] = largest
-        drift[:, :, LATENCY] = LATENCY_STD * flow(points, velocity)
         return replace(
             spots[rows], points=points, drift=drift, noise=rest @ rest.transpose(0, 2, 1)
         )

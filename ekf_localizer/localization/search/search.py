@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from ekf_localizer.localization.search.sweep import EVIDENCE, Sweep
 from ekf_localizer.localization.visibility import Glance
 
 WORK_PER_SCAN = 30_000
+FREE_TURNS, MOST_WARINESS = 40, 5.0
 LOOSEST_FIX = np.array([1.0, 1.0, 0.15])  # m, m, rad: standard deviations that tracking can take up
 
 
@@ -62,7 +64,7 @@ class Search:
                 self.note = "One landmark is too few for a pose: drive on, or give an initial pose"
                 return None
             objection = objection_from(self._map, spots, glance)
-            sweep = Sweep(Fitter(spots, self._map), objection, needed, prior)
+            sweep = Sweep(Fitter(spots, self._map), objection, needed + self._wariness(), prior)
             if self._hand_on(sweep, base_in_odom) == 1 and (fix := _claim(sweep)):
                 return fix
             self._turn += 1
@@ -71,6 +73,10 @@ class Search:
             self._finished, self._running = self._running, None
             self.note = _describe(self._finished.sweep)
         return None
+
+    def _wariness(self) -> float:
+        """Return the further evidence needed: each failed sweep is one more try for chance."""
+        return min(2 * math.log(max(self._turn / FREE_TURNS, 1)), MOST_WARINESS)
 
     def _hand_on(self, sweep: Sweep, base_in_odom: Pose) -> int:
         """Carry the poses that the last sweep found into the next, and return their number."""

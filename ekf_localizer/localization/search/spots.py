@@ -15,9 +15,9 @@ ANY_LANDMARK = -1
 
 GATE = 11.8  # Chi-square with two degrees of freedom, at 3 σ.
 
-# The errors that spots share: four for the odometry since each was seen, then two of timing.
-DRIFTS, LATENCY, SKEW, SHARED_ERRORS = 4, 4, 5, 6
-LATENCY_STD = 0.1  # s
+# The errors that spots share: those of the odometry since each was seen, then that of the skew.
+ODOMETRY_DRIFTS = 4
+NEAREST = 1e-3  # m; a detector may report a point in its own origin.
 SKEW_STD = 0.08  # s over a sweep: drivers misstate the order and the timing of their beams.
 
 
@@ -39,18 +39,13 @@ def squared_distances(residuals: Floats, covariances: Floats) -> tuple[Floats, F
     return (yy * x * x - 2 * xy * x * y + xx * y * y) / determinants, determinants
 
 
-def flow(points: Floats, velocity: Velocity) -> Floats:
-    """Return how far a second's error in the time of a scan displaces each of its points."""
-    return velocity.yaw_rate * perpendicular(points) + (velocity.speed, 0.0)
-
-
 @dataclass(frozen=True)
 class Spots:
     """One row for each thing seen. Its true place is `point + drift @ errors + noise`."""
 
     points: Floats
     drift: Floats
-    """(n, 2, SHARED_ERRORS): how far one standard deviation of each shared error moves it."""
+    """(n, 2, ODOMETRY_DRIFTS + 1): how far one standard deviation of each shared error moves it."""
     noise: Floats
     """(n, 2, 2) covariance of its own error."""
     sights: Floats
@@ -75,15 +70,14 @@ class Spots:
         count, outlines, mount = len(observations), observations.outlines, observations.mount
         points = mount.transform(observations.points)
         sights = points - mount[:2]
-        by_time = flow(points, velocity)
-        drift = np.zeros((count, 2, SHARED_ERRORS))
-        drift[:, :, LATENCY] = LATENCY_STD * by_time
+        drift = np.zeros((count, 2, ODOMETRY_DRIFTS + 1))
         noise = np.zeros((count, 2, 2))
         if outlines is not None:
             noise += outer(sights * (outlines.noise[:, :1] / observations.ranges[:, None]))
             noise += outer(perpendicular(sights) * outlines.noise[:, 1:])
             if outlines.scan.time_increment:
-                drift[:, :, SKEW] = SKEW_STD * by_time * (outlines.sweep_fractions[:, None] - 0.5)
+                flow = velocity.yaw_rate * perpendicular(points) + (velocity.speed, 0.0)
+                drift[:, :, -1] = SKEW_STD * flow * (outlines.sweep_fractions[:, None] - 0.5)
         ids = observations.ids.tolist()
         named = [ANY_LANDMARK if id_ == NO_ID else landmark_map.index_of_id[id_] for id_ in ids]
         return cls(
@@ -113,4 +107,4 @@ class Spots:
 
     @property
     def ranges(self) -> Floats:
-        return np.hypot(self.sights[:, 0], self.sights[:, 1])
+        return np.maximum(np.hypot(self.sights[:, 0], self.sights[:, 1]), NEAREST)

@@ -17,14 +17,14 @@ from ekf_localizer.localization.search.seeds import Seed, choose_seeds, lay_seed
 
 MOST_SEEDS = 24
 PROVING_SEEDS = 3  # Laid on the leader's own matches, so that no rival is overlooked.
-EVIDENCE = 12.0  # To claim a pose: chance gets this far less than once in 100,000 constellations.
+EVIDENCE = 10.0  # To claim a pose: chance gets this far less than once in 20,000 constellations.
 EVIDENCE_PER_LANDMARK = 2.0  # A map of three landmarks has no more than this to give.
 MARGIN = 7.0  # Evidence by which the leader must beat every other pose.
 VOTE_SHARE = 0.6  # Poses with less of the best vote are not fitted, but for the first few.
 ALWAYS_FITTED = 12
 FITS_AT_ONCE = 64
 MOST_RIVALS = 16
-PRIOR_TRUST = 0.99
+PRIOR_TRUST = 0.5  # A pose that is in doubt is as likely right as wrong.
 SAME_POSE = np.array([0.15, 0.15, 0.03])  # m, m, rad: one standard deviation
 
 # The cost of each kind of step, in units of about a microsecond.
