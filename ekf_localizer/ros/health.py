@@ -13,6 +13,7 @@ from rclpy.publisher import Publisher
 from ekf_localizer.messages.diagnostics import GRACE, Diagnostics, Report
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.ros.conversions import fill_stamp
 
 REPEAT_AFTER = 30.0  # s before the log says the same again
 ODOMETRY_SILENT = "odometry is silent"
@@ -53,7 +54,7 @@ class Health:
         message = DiagnosticArray(status=[status])
         # The node does not follow /clock, so the odometry tells the simulated time.
         now = odometry_stamp if self._is_simulated() else self._node.get_clock().now().to_msg()
-        message.header.stamp = now
+        fill_stamp(message.header.stamp, now)
         self._publisher.publish(message)
 
     def _is_simulated(self) -> bool:

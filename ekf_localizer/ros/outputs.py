@@ -60,7 +60,7 @@ class Outputs:
             self._node.get_logger().info(f"Status: {state.value}")
 
     def send_pose(self, stamp: Time, estimate: Estimate) -> None:
-        self._pose.header.stamp = stamp
+        conversions.fill_stamp(self._pose.header.stamp, stamp)
         conversions.fill_estimate(self._pose, estimate)
         self._poses.publish(self._pose)
 
@@ -74,7 +74,7 @@ class Outputs:
             links.append(link)
         if pipeline.parameters.publish_odom_tf:
             link, base_in_odom = self._odom_to_base, pipeline.odom_to_base()
-            link.header.stamp = stamp
+            conversions.fill_stamp(link.header.stamp, stamp)
             conversions.fill_transform(link, pipeline.odom_frame, pipeline.base_frame, base_in_odom)
             links.append(link)
         if links:

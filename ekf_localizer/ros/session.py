@@ -10,12 +10,12 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from ekf_localizer.localization.results import State
+from ekf_localizer.messages.cdr import MALFORMED, decode_odometry, decode_transforms
 from ekf_localizer.messages.fields import Message, stamp_of
 from ekf_localizer.messages.findings import Finding
 from ekf_localizer.messages.pipeline import Pipeline
@@ -31,6 +31,10 @@ OVERLOAD = Finding(
     "overload",
     "Scans come faster than they can be applied, so the oldest are dropped. Lower the lidar's "
     "rate, or give the node more CPU.",
+)
+UNREADABLE = Finding(
+    "unreadable message",
+    "A message on odom or /tf is not plain CDR of its type. Check the bridge that sends it.",
 )
 
 Handler = Callable[[Message], None]
@@ -56,7 +60,7 @@ class Session:
         self._subscriptions = [
             self._subscribe(TFMessage, "/tf_static", self._on_static_tf, latched(100)),
             self._subscribe(TFMessage, "/tf", self._on_tf, best_effort(100), raw=True),
-            self._subscribe(Odometry, "odom", self._on_odometry, best_effort(200)),
+            self._subscribe(Odometry, "odom", self._on_odometry, best_effort(200), raw=True),
             self._subscribe(
                 LaserScan, pipeline.parameters.scan_topic, self._on_scan, best_effort(50)
             ),
@@ -95,7 +99,9 @@ class Session:
             self._send_news()
         return True
 
-    def _on_odometry(self, message: Odometry) -> None:
+    def _on_odometry(self, serialized: bytes) -> None:
+        if not (message := self._decode(decode_odometry, serialized)):
+            return
         pipeline, stamp = self._pipeline, message.header.stamp
         before = pipeline.intake.odometry.newest
         estimate = pipeline.on_odometry(message)
@@ -117,8 +123,17 @@ class Session:
         self._pipeline.intake.drop(OVERLOAD)
 
     def _on_tf(self, serialized: bytes) -> None:
-        if self._tf_filter.passes(serialized):
-            self._pipeline.on_tf(deserialize_message(serialized, TFMessage), static=False)
+        if not self._tf_filter.passes(serialized):
+            return
+        if message := self._decode(decode_transforms, serialized):
+            self._pipeline.on_tf(message, static=False)
+
+    def _decode(self, decode: Callable[[bytes], Message], serialized: bytes) -> Message | None:
+        try:
+            return decode(serialized)
+        except MALFORMED:
+            self._pipeline.intake.drop(UNREADABLE)
+            return None
 
     def _on_static_tf(self, message: TFMessage) -> None:
         self._pipeline.on_tf(message, static=True)

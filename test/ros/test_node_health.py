@@ -31,6 +31,13 @@ def test_a_missing_mount_is_named_and_odometry_that_stops_means_waiting(start):
     rig.wait_for(lambda: rig.status == "waiting")
 
 
+def test_bytes_that_are_no_message_are_dropped_and_counted(start):
+    rig = start()
+    rig.wait_until_heard()
+    rig.robot.publishers["odom"].publish(b"\x00\x01\x00\x00cut short")
+    rig.wait_for_finding("not plain CDR")
+
+
 def test_a_node_that_falls_behind_drops_the_oldest_scans_and_says_so(start):
     dense = replace(YARD.with_lidar(beams=5000, rate=50.0), duration=0.5)
     stream = messages(dense)
