@@ -48,6 +48,8 @@ class Belief:
     pairs: Mapping[PairKey, int] = field(default_factory=dict)
     """Where each pair of errors begins in the state; the longest unseen comes first."""
     parked: bool = True
+    common_error: float = 0.0
+    """The variance of a distortion that all sightings may share, which no innovation can show."""
     clock: Clock = ()
     """The pose is that of a moment, such as a scan's; `time` is only the estimate of when it was."""
     velocity: tuple[float, float] = (0.0, 0.0)

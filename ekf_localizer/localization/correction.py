@@ -14,7 +14,7 @@ from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.association import hidden_depths
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.landmark_errors import ErrorStates, track_errors
+from ekf_localizer.localization.landmark_errors import ErrorStates, note_common_error, track_errors
 from ekf_localizer.localization.sensor import (
     MOVING,
     PARKED,
@@ -41,6 +41,7 @@ def correct(
     """Fuse the `chosen` observations. Return which of those were far out, and the NIS."""
     nominal = sightings.variances.take(chosen, axis=1).reshape(-1, 2 * len(chosen))
     errors = track_errors(belief, sightings, nominal, landmarks, landmark_map)
+    note_common_error(belief, errors, sightings.observations.ranges[chosen])
     levels = PARKED if sightings.parked else MOVING
     first, last = (sightings.sensor.first_level + end for end in (levels.start, levels.stop))
     factors = belief.noise.factors[first:last]

@@ -35,6 +35,8 @@ class Forecast:
         selection[:3] += velocity[:, None] * slopes
         self._covariance = selection.dot(belief.covariance).dot(selection.T)
         self._covariance[:3, :3] += velocity[:, None] * (lag.variance * velocity)
+        self._covariance[0, 0] += belief.common_error
+        self._covariance[1, 1] += belief.common_error
 
     def at(self, stamp: float, odometer: Odometer) -> tuple[Pose, Floats]:
         travel = travel_between(self.belief.totals, odometer.totals(stamp + self._lag))

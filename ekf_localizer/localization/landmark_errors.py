@@ -18,6 +18,7 @@ from ekf_localizer.localization.priors import Prior
 from ekf_localizer.localization.sensor import DISTORTION, MOVING, Sightings
 
 SPARE_PAIRS = 4  # Beyond those of the scan at hand, for landmarks that were hidden a moment.
+COMMON_WEIGHT = 0.1  # of one scan
 
 
 class ErrorStates(NamedTuple):
@@ -60,6 +61,17 @@ def track_errors(
             belief.loosen(errors.distortions, frozen)
         _begin(belief, states[is_new], known[is_new])
     return errors
+
+
+def note_common_error(belief: Belief, errors: ErrorStates, ranges: Floats) -> None:
+    """Take the distortion that all sightings share to be as large as the mean of independent ones.
+
+    Real distortions repeat with range and bearing, so driving does not average them all away.
+    """
+    variances = belief.noise.factors.dot(belief.distortions)[errors.distortions]
+    variances[1::2] *= ranges**2
+    of_mean = sum(variances.tolist()) / (2 * len(ranges) ** 2)
+    belief.common_error += COMMON_WEIGHT * (of_mean - belief.common_error)
 
 
 def _allot(belief: Belief, keys: Sequence[PairKey]) -> Integers:

@@ -15,8 +15,8 @@ FIRST_WINDOW, LONGEST_WINDOW = 10, 100  # steps; short at first, to settle quick
 WINDOW_GROWTH = 1.1
 MEMORY = 0.96  # the share of the evidence that outlasts a window
 TREND_MEMORY = 0.8
-QUIET = 0.1  # degrees of freedom, below which a trend means nothing
-INERTIA = 1.0  # degrees of freedom that vouch for the level as it is
+QUIET = 0.02  # degrees of freedom, below which a trend means nothing
+INERTIA = 0.3  # degrees of freedom that vouch for the level as it is
 LARGEST_STEP = 4.0
 
 

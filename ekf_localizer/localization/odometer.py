@@ -14,11 +14,11 @@ from ekf_localizer.readings import Odometry
 SMOOTHING_TIME = 0.05  # s
 JITTER_TIME = 2.0  # s
 SLACK = 3.0  # in standard deviations of the smoothed value
-EARLIER = (0.7, 0.2)  # s ago
-STAND_IN = 8.0  # jitters by which the earlier mean may differ from the present
+EARLIER = (0.6, 0.15)  # s ago
+STAND_IN = 25.0  # jitters by which the earlier mean may differ from the present
 LONGEST_PERIOD = 0.25  # s; a longer silence is a gap, in which the vehicle may have done anything
-GAP_ACCELERATION = 1.0  # m/s², one standard deviation
-GAP_TURN_ACCELERATION = 0.5  # rad/s²
+GAP_CHANGE_TIME = 2.0  # s in which the velocity may change by the most that it has ever been
+GAP_YAW_RATE = 0.5  # rad/s, for a vehicle that has not yet turned
 
 Totals = tuple[float, ...]
 """The raw pose with its yaw unwrapped, then the running sums of `Travel`'s other fields."""
@@ -34,16 +34,17 @@ class _Signal(NamedTuple):
     zigzag: float = 0.0
     """The mean of −change · next change: the variance of white noise, to which motion adds nothing."""
     jitter: float = 0.0
+    top: float = 0.0
 
     def follow(self, raw: float, elapsed: float) -> _Signal:
-        previous, smooth, steady, change, zigzag, _ = self
+        previous, smooth, steady, change, zigzag, _, top = self
         weight = elapsed / (elapsed + SMOOTHING_TIME)
         smooth += weight * (raw - smooth)
         zigzag += elapsed / (elapsed + JITTER_TIME) * (change * (previous - raw) - zigzag)
         jitter = math.sqrt(zigzag) if zigzag > 0 and raw else 0.0
         slack = SLACK * jitter * math.sqrt(weight / 2)
         steady = min(max(steady, smooth - slack), smooth + slack)
-        return _Signal(raw, smooth, steady, raw - previous, zigzag, jitter)
+        return _Signal(raw, smooth, steady, raw - previous, zigzag, jitter, max(top, abs(smooth)))
 
     def nearest_to(self, earlier: float) -> float:
         slack = STAND_IN * self.jitter
@@ -122,8 +123,9 @@ def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
     yaw_rate = previous.yaw_rate.follow(odometry.yaw_rate, elapsed)
     unseen = 0.0, 0.0
     if elapsed > LONGEST_PERIOD and any(odometry[1:]):
-        reach = (elapsed - LONGEST_PERIOD) ** 2 / 2
-        shift, turn = GAP_ACCELERATION * reach, min(GAP_TURN_ACCELERATION * reach, math.pi)
+        silence = elapsed - LONGEST_PERIOD
+        share = min(silence / GAP_CHANGE_TIME, 1.0) * silence / 2
+        shift, turn = speed.top * share, min(max(yaw_rate.top, GAP_YAW_RATE) * share, math.pi)
         unseen = shift**2 / elapsed, turn**2 / elapsed
     totals = _carry(previous.totals, (odometry, speed, yaw_rate, (), unseen), elapsed)
     return _Entry(odometry, speed, yaw_rate, totals, unseen)

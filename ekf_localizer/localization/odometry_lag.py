@@ -17,7 +17,7 @@ from ekf_localizer.localization.sensor import LATENCY, SWEEP_ERROR, Sensor
 from ekf_localizer.localization.timing import sweep_time
 
 USUAL_LAG = 0.005  # s, with as much doubt
-DOUBTED_SHARE = 0.3  # of a latency that fits no stamp may be the odometry's after all
+DOUBTED_SHARE = 0.4  # of a latency that fits no stamp may be the odometry's after all
 
 
 class _Habit(NamedTuple):

@@ -14,8 +14,8 @@ from ekf_localizer.models import bicycle
 
 LONGEST_STEP = 0.25  # s; short enough to be one arc
 MOST_STEPS = 40  # A longer gap leaves nothing to be exact about.
-DISTORTION_DISTANCE = 1.3  # m driven, and
-DISTORTION_TURN = 1.3  # rad turned, after which a sighting's distortion is mostly new
+DISTORTION_DISTANCE = 0.8  # m driven, and
+DISTORTION_TURN = 0.6  # rad turned, after which a sighting's distortion is mostly new
 CREEP_VARIANCE = 1e-4**2  # m²/s and rad²/s: even a parked vehicle is nudged
 
 _NOISE_CELLS = np.arange(len(bicycle.NOISES)), np.array(bicycle.NOISE_AXES)

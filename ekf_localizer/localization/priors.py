@@ -26,7 +26,7 @@ SENSOR_PRIORS = {
     "range_bias": Prior(0.0, 0.03, 0.003),
     "latency": Prior(0.0, 0.1, 0.01),
     "sweep_error": Prior(0.0, 0.07, 0.002),
-    "sideways_offset": Prior(0.0, 0.0005, 0.0),
+    "sideways_offset": Prior(0.0, 0.0001, 0.0),
 }
 DETECTOR_PRIORS = SENSOR_PRIORS | {
     "range_scale": Prior(1.0, 0.02, 0.002),

@@ -23,7 +23,7 @@ MOVING, DISTORTION, PARKED = slice(0, 4), slice(4, 8), slice(8, 12)
 DETECTOR_NOISE = (0.02, 0.005, 0.006, 0.015)
 DETECTOR_DISTORTION = (0.015, 0.006, 0.003, 0.02)
 LIDAR_NOISE = (1.0, 0.0002, 1.0, 0.001)  # The ones multiply the scan's own figures.
-LIDAR_DISTORTION = (0.003, 0.0002, 0.0002, 0.003)
+LIDAR_DISTORTION = (0.002, 0.00015, 0.00015, 0.002)
 NEAREST = 0.1  # m; closer than this, a bearing is no worse
 
 _POWERS = np.array([0.0, 2.0, 0.0, -2.0])[:, None, None]
