@@ -49,6 +49,8 @@ class Run:
     """(n, 3) poses by odometry alone, from the first of the trajectory and with its stamps."""
     scans: Scans
     residuals: Residuals
+    unmatched: Floats
+    """(n, 2) where in the map each sighting lay that matched no landmark."""
     state_changes: list[tuple[float, State]]
     """The stamp at which each state began, also while there was no pose."""
     seconds_in_state: dict[State, float]
@@ -128,15 +130,17 @@ class Recorder:
             truth,
         )
 
-    def _matches(self) -> tuple[Scans, Residuals]:
+    def _matches(self) -> tuple[Scans, Residuals, Floats]:
         stamps, counts, nis, placed = _table(self._scans, 4).T
         landmarks = np.array(self._landmarks, np.int64)
         matched = landmarks != UNMATCHED
         scan = np.repeat(np.arange(len(stamps)), (counts * placed).astype(np.int64))[matched]
-        offsets = _table(self._points, 2)[matched] - self._map.positions[landmarks[matched]]
+        points = _table(self._points, 2)
+        offsets = points[matched] - self._map.positions[landmarks[matched]]
         return (
             Scans(stamps, counts.astype(np.int64), np.bincount(scan, minlength=len(stamps)), nis),
             Residuals(stamps[scan], landmarks[matched], offsets),
+            points[~matched],
         )
 
 

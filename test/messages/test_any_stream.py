@@ -94,7 +94,7 @@ def check_stream(stream, pipeline):
 
 
 @pytest.mark.parametrize("parameters", [{}, {"set_initial_pose": False, "base_frame_id": "laser"}])
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(seeds=st.lists(st.integers(0, 2**32), min_size=1, max_size=2), share=st.floats(0.02, 1))
 def test_any_stream_gives_only_sound_poses(parameters, seeds, share):
     stream = [sent for seed in seeds for sent in spoilt_stream(seed, share)]

@@ -69,3 +69,4 @@ def test_each_match_leaves_its_residual_and_each_scan_its_counts():
     run = recorder.finish()
     assert (run.scans.observed.tolist(), run.scans.matched.tolist()) == ([2, 2], [0, 1])
     assert [column.tolist() for column in run.residuals] == [[2.0], [1], [[0.1, 0.0]]]
+    assert run.unmatched.tolist() == [[7.0, 7.0]]
