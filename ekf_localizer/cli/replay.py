@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="the folder for the results; earlier ones are kept as NAME.1.bak and so on",
     )
+    parser.add_argument("--no-report", action="store_true", help="leave out report.html")
     _add_truth_arguments(parser)
     add_parameter_arguments(parser)
     add_topic_arguments(parser)
@@ -61,10 +62,11 @@ def _add_truth_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     parameters = read_parameters(arguments)
-    if not (arguments.map or parameters.map_file):
+    map_file = arguments.map or parameters.map_file
+    if not map_file:
         raise InputError("There is no map. Give --map FILE, or set map_file in the parameters.")
     _check_output(arguments.output)
-    pipeline = Pipeline(load_map(arguments.map or Path(parameters.map_file)), parameters)
+    pipeline = Pipeline(load_map(Path(map_file)), parameters)
 
     with open_bag(arguments.bag) as bag:
         roles = read_roles(arguments, bag, parameters)
@@ -72,6 +74,10 @@ def run(arguments: argparse.Namespace) -> int:
         record = replay(bag.messages(roles), roles, pipeline, truth)
     summary = summarize(record, pipeline, bag.notes)
     write_results(arguments.output, record, summary)
+    if not arguments.no_report:
+        from ekf_localizer.offline.report.page import write_report  # matplotlib is slow to load.
+
+        write_report(arguments.output, record, summary, f"{arguments.bag} on {map_file}")
 
     warn(finding.message for finding in summary.findings)
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")

@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+LEVEL_UNIT = "× nominal"
+
 
 class Description(NamedTuple):
     text: str
@@ -42,7 +44,7 @@ def learnt(text: str, unit: str, low: float, high: float) -> Any:
 
 def level(text: str) -> Any:
     """Define the starting value of a noise level, as a factor on its nominal size."""
-    return learnt(text, "× nominal", 0.01, 100)
+    return learnt(text, LEVEL_UNIT, 0.01, 100)
 
 
 @dataclass(frozen=True)
