@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.offline.bag import Bag
 from ekf_localizer.offline.bag_topics import Role, TopicChoice, choose_topics
 from ekf_localizer.parameters.definitions import Parameters
@@ -61,10 +59,10 @@ def read_parameters(arguments: argparse.Namespace) -> Parameters:
     return parameters
 
 
-def read_map(arguments: argparse.Namespace, parameters: Parameters) -> LandmarkMap:
+def map_path(arguments: argparse.Namespace, parameters: Parameters) -> Path:
     if not (arguments.map or parameters.map_file):
         raise InputError("There is no map. Give --map FILE, or set map_file in the parameters.")
-    return load_map(arguments.map or Path(parameters.map_file))
+    return Path(arguments.map or parameters.map_file)
 
 
 def read_roles(arguments: argparse.Namespace, bag: Bag, parameters: Parameters) -> dict[str, Role]:

@@ -9,13 +9,14 @@ from ekf_localizer.cli.arguments import (
     BAG_HELP,
     add_parameter_arguments,
     add_topic_arguments,
-    read_map,
+    map_path,
     read_parameters,
     read_roles,
     warn,
 )
 from ekf_localizer.errors import InputError
 from ekf_localizer.files import is_free_or_begins_with, write_text
+from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.offline.bag import open_bag
 from ekf_localizer.offline.calibration import (
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     given = read_parameters(arguments)
-    landmark_map = read_map(arguments, given)
+    landmark_map = load_map(map_path(arguments, given))
     if not is_free_or_begins_with(arguments.output, f"# {HEADING}"):
         raise InputError(f"{arguments.output} is not a calibration. Give --output another path.")
 

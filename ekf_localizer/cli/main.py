@@ -22,6 +22,7 @@ SIGNALLED = 128  # Shells report a signal as this plus its number.
 COMMANDS = {
     "demo": "Watch the localizer follow a simulated car",
     "replay": "Localize over a bag, and write the poses",
+    "calibrate": "Fit the calibration and the noise levels to a bag, and write a parameter file",
     "check": "Examine a bag or a map, and say what to mend",
     "survey": "Make a landmark map from a drive, or extend one",
     "simulate": "Write a simulated drive as a bag, with its map and truth",

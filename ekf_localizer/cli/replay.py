@@ -10,6 +10,7 @@ from ekf_localizer.cli.arguments import (
     BAG_HELP,
     add_parameter_arguments,
     add_topic_arguments,
+    map_path,
     read_parameters,
     read_roles,
     warn,
@@ -62,11 +63,9 @@ def _add_truth_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     parameters = read_parameters(arguments)
-    map_file = arguments.map or parameters.map_file
-    if not map_file:
-        raise InputError("There is no map. Give --map FILE, or set map_file in the parameters.")
+    map_file = map_path(arguments, parameters)
     _check_output(arguments.output)
-    pipeline = Pipeline(load_map(Path(map_file)), parameters)
+    pipeline = Pipeline(load_map(map_file), parameters)
 
     with open_bag(arguments.bag) as bag:
         roles = read_roles(arguments, bag, parameters)

@@ -63,7 +63,7 @@ def update(
 def innovate(
     prior: Gaussian, linearize: Linearization, noise: Floats, iterations: int
 ) -> Innovation:
-    """Return the first half of `update`, for callers that judge a measurement before they use it."""
+    """Return the first half of `update`, for callers that judge a measurement first."""
     values, jacobian = linearize(prior.mean)
     for remaining in reversed(range(iterations)):
         cross = prior.covariance.dot(jacobian.T)

@@ -51,7 +51,7 @@ class Belief:
     common_error: float = 0.0
     """The variance of a distortion that all sightings may share, which no innovation can show."""
     clock: Clock = ()
-    """The pose is that of a moment, such as a scan's; `time` is only the estimate of when it was."""
+    """The pose is that of a moment, such as a scan's; `time` only estimates when that was."""
     velocity: tuple[float, float] = (0.0, 0.0)
     """The odometer's `independent_velocity` at `time`."""
 

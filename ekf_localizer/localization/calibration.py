@@ -37,6 +37,8 @@ class _Group(NamedTuple):
     noises: tuple[str, ...]
     first_state: int
     first_level: int
+    idle: tuple[str, ...] = ()
+    """The values that this kind of sensor gives no way to learn."""
 
     def starting_priors(self) -> list[Prior]:
         return [prior.given(getattr(self.given, name)) for name, prior in self.priors.items()]
@@ -96,6 +98,8 @@ def learnt(belief: Belief, parameters: Parameters) -> dict[str, Learnt]:
     for group in _groups(belief, parameters):
         starts = group.starting_priors()
         for offset, (name, prior) in enumerate(group.priors.items()):
+            if name in group.idle:
+                continue
             state = group.first_state + offset
             std = math.sqrt(belief.covariance.item(state, state))
             determined = std < min(DETERMINED_SHARE * prior.std, starts[offset].std)
@@ -105,8 +109,9 @@ def learnt(belief: Belief, parameters: Parameters) -> dict[str, Learnt]:
                 math.sqrt(belief.noise.factors[index]),
                 belief.noise.evidence.item(index),
             )
+            determined = evidence > DETERMINED_EVIDENCE or level < DETERMINED_SHARE
             std = level / math.sqrt(1 + 2 * evidence)
-            values[f"{group.prefix}.{name}"] = Learnt(level, std, evidence > DETERMINED_EVIDENCE)
+            values[f"{group.prefix}.{name}"] = Learnt(level, std, determined)
     return values
 
 
@@ -126,7 +131,14 @@ def _sensor_group(parameters: Parameters, frame: str, sensor: Sensor) -> _Group:
     key = sensor_key(frame)
     priors = dict(SENSOR_PRIORS if sensor.is_lidar else DETECTOR_PRIORS)
     priors["latency"] = priors["latency"]._replace(mean=abs(sensor.sweep) / 2)
+    idle = ("sweep_error",) * (not sensor.sweep) + ("sideways_offset",) * sensor.is_lidar
     given = parameters.sensors.get(key, SensorErrors())
     return _Group(
-        f"sensors.{key}", given, priors, sensor_model.NOISES, sensor.first_state, sensor.first_level
+        f"sensors.{key}",
+        given,
+        priors,
+        sensor_model.NOISES,
+        sensor.first_state,
+        sensor.first_level,
+        idle,
     )

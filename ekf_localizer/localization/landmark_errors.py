@@ -37,7 +37,7 @@ def track_errors(
     landmarks: Integers,
     landmark_map: LandmarkMap,
 ) -> ErrorStates:
-    """Find or make the states for sightings of `landmarks`, with (levels, 2n) `nominal` variances."""
+    """Find or make the states for these sightings, with (levels, 2n) `nominal` variances."""
     map_variances = landmark_map.variances[landmarks]
     (surveyed,) = map_variances.nonzero()
     keys: list[PairKey] = [(sightings.observations.sensor, index) for index in landmarks.tolist()]

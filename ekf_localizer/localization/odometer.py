@@ -32,7 +32,7 @@ class _Signal(NamedTuple):
     steady: float = 0.0
     change: float = 0.0
     zigzag: float = 0.0
-    """The mean of −change · next change: the variance of white noise, to which motion adds nothing."""
+    """The mean of −change · next change: the variance of white noise, but not of motion."""
     jitter: float = 0.0
     top: float = 0.0
 

@@ -24,7 +24,7 @@ _NOISE_CELLS = np.arange(len(bicycle.NOISES)), np.array(bicycle.NOISE_AXES)
 def predict(
     belief: Belief, odometer: Odometer, time: float, wheelbase: float, clock: Clock | None = None
 ) -> Belief:
-    """Return the belief at `time`, which may lie a little before its own, and on another `clock`."""
+    """Return the belief at `time`, which may be a little earlier, or on another `clock`."""
     belief = belief.copy()
     span = time - belief.time
     step = math.copysign(max(LONGEST_STEP, abs(span) / MOST_STEPS), span)

@@ -81,7 +81,7 @@ def true_motion(calibration: Sequence[float], travel: Travel) -> tuple[float, fl
 
 
 def move(state: Sequence[float], travel: Travel) -> tuple[Pose, Floats, Floats]:
-    """Return the new pose, its (3, SIZE) Jacobian by the state, and its (3, 3) one by the motion."""
+    """Return the new pose, and its Jacobians by the state (3, SIZE) and by the motion (3, 3)."""
     x, y, yaw = state[:3]
     ahead, left, turn = true_motion(state[3:], travel)
     pose = follow_arc((x, y, yaw), ahead, left, turn)
