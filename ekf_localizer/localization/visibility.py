@@ -70,11 +70,12 @@ class Glance(NamedTuple):
         gaps = np.abs(
             points.view(complex) - observations.ranges * np.exp(1j * observations.bearings)
         )
-        absent = (gaps.min(axis=1, initial=np.inf) > slack) & (ranges > view.nearest + slack)
+        absent = gaps.min(axis=1, initial=np.inf) > slack
         if observations.outlines is None:
-            absent &= view.covers(bearings)
+            absent &= view.covers(bearings) & (ranges > view.nearest + slack)
         elif absent.any():
             scan = observations.outlines.scan
+            absent &= ranges > scan.range_min + 2 * slack
             widths = _apparent_widths(landmark_map, landmarks, bearings + sensor.yaw)
             absent &= widths > LEAST_BEAMS * abs(scan.angle_increment) * ranges
             # Beams pass where a cylinder is absent, but stop at the wall that should bear a strip.

@@ -1,0 +1,186 @@
+"""How soon the pose is found and recovered, and how often a wrong one is claimed.
+
+python -m benchmarks.search [--starts 1000] [--recordings FOLDER]
+
+FOLDER holds one folder for each recording, with bag/, map.yaml, truth.csv and recording.yaml.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from benchmarks import starts
+from benchmarks.recoveries import Reading, Recovery, estimates, is_near, time_recovery
+from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.localization.localizer import Localizer
+from ekf_localizer.localization.results import Estimate, State
+from ekf_localizer.messages.intake import Intake
+from ekf_localizer.offline.bag import open_bag, read_readings
+from ekf_localizer.offline.bag_topics import TopicChoice, choose_topics
+from ekf_localizer.offline.truth import read_truth_file
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.readings import Odometry
+from ekf_localizer.simulation.catalogue import make_scenario
+
+TRIALS = 20  # Later starts, and kidnappings, on each recording.
+WATCH = 1.0  # s for which a pose that was found must stay right
+LEAD_IN = 20.0  # s of driving before a kidnapping
+LEAST_CARRY = 2.0  # m
+LAST_START = 15.0  # s before the end
+WRONG_STARTS = [Pose(yaw=math.pi), Pose(2, 0), Pose(0, 2), Pose(-2, 0), Pose(0, -2)]
+
+
+class Recording:
+    def __init__(self, folder: Path) -> None:
+        facts = yaml.safe_load((folder / "recording.yaml").read_text())
+        self.initial_pose = Pose(*facts["initial_pose"])
+        self.map = load_map(folder / "map.yaml")
+        self._truth_point = Pose(*facts.get("truth_point", ()))
+        self._truth = read_truth_file(folder / "truth.csv")
+        self._truth[:, 3] = np.unwrap(self._truth[:, 3])
+        with open_bag(folder / "bag") as bag:
+            roles = choose_topics(bag.topics, TopicChoice(), "scan", [])
+            self._readings = list(read_readings(bag, roles, Intake(Parameters())))
+        self.first, self.last = self._readings[0].stamp, self._readings[-1].stamp
+
+    def truth(self, stamp: float) -> Pose:
+        stamps, *columns = self._truth.T
+        return Pose(*(float(np.interp(stamp, stamps, column)) for column in columns))
+
+    def between(self, start: float, end: float = math.inf, shift: float = 0.0) -> Iterator[Reading]:
+        for reading in self._readings:
+            if start <= reading.stamp < end:
+                stamp = reading.stamp + shift
+                is_odometry = isinstance(reading, Odometry)
+                yield (
+                    reading._replace(stamp=stamp) if is_odometry else replace(reading, stamp=stamp)
+                )
+
+    def start(self, stamp: float, guess: Pose | None = None) -> Recovery:
+        localizer = Localizer(self.map)
+        if guess is not None:
+            localizer.set_pose(guess)
+        return self._time(estimates(localizer, self.between(stamp)), stamp, 0.0)
+
+    def kidnap(self, stamp: float, to: float) -> Recovery | None:
+        """Splice the readings from `to` on at `stamp`. None if that would carry nothing."""
+        localizer = Localizer(self.map)
+        lead_in = list(estimates(localizer, self.between(stamp - LEAD_IN, stamp)))
+        carried = math.dist(self.truth(stamp)[:2], self.truth(to)[:2]) > LEAST_CARRY
+        if not (carried and lead_in and localizer.state is State.TRACKING):
+            return None
+        return self._time(
+            estimates(localizer, self.between(to, shift=stamp - to)), stamp, to - stamp
+        )
+
+    def _time(self, run: Iterator[Estimate], since: float, shift: float) -> Recovery:
+        def is_right(estimate: Estimate) -> bool:
+            truth = self.truth(estimate.stamp + shift)
+            return is_near(estimate.pose.compose(self._truth_point), truth)
+
+        return time_recovery(run, is_right, since, WATCH)
+
+
+def spread(seconds: Iterable[float]) -> str:
+    ordered = sorted(seconds)
+    return f"median {ordered[len(ordered) // 2]:.1f} s, worst {ordered[-1]:.1f} s"
+
+
+def report_recording(folder: Path) -> None:
+    recording = Recording(folder)
+    first, last = recording.first, recording.last - LAST_START
+    later = [recording.start(stamp) for stamp in np.linspace(first, last, TRIALS).tolist()]
+    wrong = [recording.start(first, recording.initial_pose.compose(by)) for by in WRONG_STARTS]
+    splices = np.random.default_rng(0).uniform(first + LEAD_IN, last, (TRIALS, 2)).tolist()
+    carried = [outcome for splice in splices if (outcome := recording.kidnap(*splice))]
+    claims = sum(outcome.last_wrong > 0 for outcome in later + wrong)
+    print(folder.name)
+    print(f"  no initial pose: right after {later[0].right:.1f} s")
+    print(f"  from {TRIALS} start times: {spread(one.right for one in later)}")
+    print(f"  180° wrong: {wrong[0].right:.1f} s")
+    print(f"  2 m wrong: {spread(one.right for one in wrong[1:])}")
+    print(f"  tracking on a wrong pose in {claims} of these {len(later + wrong)} starts")
+    print(f"  carried {len(carried)} times: right {spread(one.right for one in carried)}")
+    print(f"    out of tracking {spread(one.left_tracking for one in carried)}", flush=True)
+
+
+def run_start(start: starts.Start) -> Recovery:
+    scenario, landmark_map = start
+    run = estimates(Localizer(landmark_map), scenario.readings())
+
+    def is_right(estimate: Estimate) -> bool:
+        return is_near(estimate.pose, scenario.pose_at(estimate.stamp))
+
+    return time_recovery(run, is_right, scenario.start_stamp, WATCH)
+
+
+def report_seeded_starts(count: int) -> None:
+    kinds = starts.UNAMBIGUOUS + starts.UNRESOLVABLE
+    for offset, kind in enumerate(kinds):
+        seeds = range(offset, count, len(kinds))
+        outcomes = [run_start(kind(np.random.default_rng(seed))) for seed in seeds]
+        found = [outcome.right for outcome in outcomes if outcome.right < math.inf]
+        wrong = sum(outcome.last_wrong > 0 for outcome in outcomes)
+        times = f" ({spread(found)})" if found else ""
+        print(
+            f"{kind.__name__}: {len(seeds)} starts, {len(found)} right{times}, {wrong} wrong",
+            flush=True,
+        )
+
+
+def report_lattice_alarms() -> None:
+    alarms = 0
+    for seed in range(TRIALS // 4):
+        scenario = make_scenario("lattice", seed)
+        localizer = Localizer(scenario.landmark_map)
+        localizer.set_pose(scenario.initial_pose)
+        states = [estimate.state for estimate in estimates(localizer, scenario.readings())]
+        alarms += sum(before is State.TRACKING is not after for before, after in pairwise(states))
+    print(f"lattice, pose given: left tracking {alarms} times in {TRIALS // 4} runs")
+
+
+def report_large_map(count: int) -> None:
+    totals, longest = [], 0.0
+    for seed in range(TRIALS // 2):
+        scenario, landmark_map = starts.large_site(np.random.default_rng(seed), count)
+        localizer, costs = Localizer(landmark_map), []
+        for reading in scenario.readings():
+            began = time.process_time()
+            found = list(estimates(localizer, [reading]))
+            costs.append(time.process_time() - began)
+            if found:
+                break
+        right = found and is_near(found[0].pose, scenario.pose_at(found[0].stamp))
+        totals.append(sum(costs) if right else math.inf)
+        longest = max(longest, *costs)
+    print(
+        f"{count:,} landmarks: CPU to a fix {spread(totals)}; longest call {longest * 1e3:.0f} ms"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--starts", type=int, default=1000)
+    parser.add_argument("--recordings", type=Path, default=Path("../shared/recordings"))
+    arguments = parser.parse_args()
+    for path in sorted(arguments.recordings.glob("*/map.yaml")):
+        if yaml.safe_load(path.read_text())["landmarks"]:
+            report_recording(path.parent)
+    report_large_map(12_000)
+    report_large_map(100_000)
+    report_lattice_alarms()
+    report_seeded_starts(arguments.starts)
+
+
+if __name__ == "__main__":
+    main()
