@@ -1,0 +1,107 @@
+"""`ekf-localizer survey`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ekf_localizer.cli.arguments import (
+    BAG_HELP,
+    add_parameter_arguments,
+    add_topic_arguments,
+    read_parameters,
+    read_roles,
+    warn,
+)
+from ekf_localizer.errors import InputError
+from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.messages.input_findings import input_findings
+from ekf_localizer.messages.intake import Intake
+from ekf_localizer.offline.bag import open_bag, read_readings
+from ekf_localizer.offline.map_frame import MapFrameIntake
+from ekf_localizer.offline.survey_files import SurveyFiles
+from ekf_localizer.survey.drive import NoLandmarksError, gather
+from ekf_localizer.survey.result import Survey
+from ekf_localizer.survey.surveyor import survey
+
+NO_LANDMARKS = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", type=Path, metavar="BAG", help=BAG_HELP)
+    parser.add_argument(
+        "--output",
+        type=Path,
+        required=True,
+        metavar="MAP.yaml",
+        help="the map to write; its picture goes beside it, as MAP.png",
+    )
+    parser.add_argument(
+        "--map",
+        type=Path,
+        metavar="EXISTING",
+        help="a map to extend, whose frame, landmarks and ids are kept",
+    )
+    parser.add_argument(
+        "--align-to-tf",
+        action="store_true",
+        help="fit the map to the map frame in the bag's TF, to line it up with a Nav2 grid",
+    )
+    parser.add_argument("--poses", type=Path, metavar="POSES.csv", help="also write the path")
+    parser.add_argument(
+        "--force", action="store_true", help="replace files, keeping the old ones as NAME.1.bak"
+    )
+    add_parameter_arguments(parser)
+    add_topic_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.align_to_tf and (arguments.map or arguments.initial_pose):
+        raise InputError(
+            "--align-to-tf sets the map's frame, and so do --map and --initial-pose. "
+            "Give it without them."
+        )
+    files = SurveyFiles.claim(arguments.output, arguments.poses, arguments.force)
+    try:
+        result = _survey(arguments)
+    except NoLandmarksError as error:
+        print(error, file=sys.stderr)
+        return NO_LANDMARKS
+    files.write(result)
+    warn(result.notes)
+    print(*_describe(result), f"Wrote {', '.join(map(str, files.paths))}.", sep="\n")
+    return 0
+
+
+def _survey(arguments: argparse.Namespace) -> Survey:
+    parameters = read_parameters(arguments)
+    existing = load_map(arguments.map) if arguments.map else None
+    intake = MapFrameIntake(parameters) if arguments.align_to_tf else Intake(parameters)
+    with open_bag(arguments.bag) as bag:
+        try:
+            drive = gather(read_readings(bag, read_roles(arguments, bag, parameters), intake))
+        finally:  # These may be why there is nothing to survey.
+            findings = [*input_findings(intake), *intake.drop_findings.values()]
+            warn([*bag.notes, *(finding.message for finding in findings)])
+    if isinstance(intake, MapFrameIntake):
+        path = intake.path()
+        return survey(drive, parameters).aligned_to(path)
+    return survey(drive, parameters, existing)
+
+
+def _describe(result: Survey) -> Iterator[str]:
+    added = result.added_landmarks
+    distance = np.hypot(*np.diff(result.poses[:, :2], axis=0).T).sum()
+    yield f"Followed {distance:,.0f} m of driving in {np.ptp(result.times):,.0f} s."
+    if kept := len(result.landmark_map) - len(added):
+        yield f"Kept the {kept:,} landmarks of the existing map."
+    yield (
+        f"Found {len(added):,} {'new ' if kept else ''}landmarks, of which "
+        f"{sum(bool(landmark.reflective) for landmark in added):,} are reflective."
+    )
+    if stds := [1000 * landmark.std for landmark in added if landmark.std]:
+        yield f"Their median std is {np.median(stds):.0f} mm, and the largest {max(stds):.0f} mm."

@@ -1,0 +1,91 @@
+"""One Gauss-Newton step of a large, sparse least-squares problem, and its uncertainty."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from ekf_localizer.arrays import Floats, Integers
+
+PROBES = 4
+
+
+class Term(NamedTuple):
+    """Many measurements of one kind: residual ≈ jacobian · step[columns]."""
+
+    residuals: Floats
+    """(n, rows)."""
+    jacobians: Floats
+    """(n, rows, k)."""
+    columns: Integers
+    """(n, k)."""
+    variances: Floats
+    """(n, rows)."""
+
+    @property
+    def squares(self) -> Floats:
+        """Each measurement's squared Mahalanobis distance."""
+        squares: Floats = (self.residuals**2 / self.variances).sum(axis=1)
+        return squares
+
+
+class Solver:
+    """Factorizes the normal equations once, for the step and for what is asked about it."""
+
+    def __init__(self, terms: Sequence[Term], size: int) -> None:
+        self._residuals = [term.residuals / np.sqrt(term.variances) for term in terms]
+        self._jacobian = sparse.vstack([_whitened(term, size) for term in terms], format="csr")
+        self._factor = splu(
+            (self._jacobian.T @ self._jacobian).tocsc(),
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0.0,  # The matrix is positive definite, and pivoting would fill it.
+            options={"SymmetricMode": True},
+        )
+        self._random = np.random.default_rng(0)
+
+    def step(self) -> Floats:
+        return self._solve(np.concatenate([residuals.ravel() for residuals in self._residuals]))
+
+    def sample_error(self, term: int, clusters: Integers) -> Floats:
+        """Return the error that one draw of noise would cause.
+
+        Noise that lasts is added to one term by the wild bootstrap: its own residuals, with one
+        random sign for each cluster of its measurements.
+        """
+        noise = self._noise()
+        signs = self._signs(len(clusters))[clusters, None]
+        self._split(noise)[term] += signs * self._residuals[term]
+        return self._solve(noise)
+
+    def redundancies(self) -> list[Floats]:
+        """Estimate, for each term's residuals, the share of their noise that the fit leaves."""
+        noises = (self._noise() for _ in range(PROBES))
+        left = [noise - self._jacobian @ self._solve(noise) for noise in noises]
+        return self._split(np.square(left).mean(axis=0))
+
+    def _split(self, rows: Floats) -> list[Floats]:
+        """Return a view of `rows` for each term, in the shape of its residuals."""
+        parts = np.split(rows, np.cumsum([each.size for each in self._residuals[:-1]]))
+        return [part.reshape(each.shape) for part, each in zip(parts, self._residuals, strict=True)]
+
+    def _noise(self) -> Floats:
+        return self._signs(self._jacobian.shape[0])
+
+    def _signs(self, count: int) -> Floats:
+        signs: Floats = self._random.choice((-1.0, 1.0), count)
+        return signs
+
+    def _solve(self, whitened: Floats) -> Floats:
+        step: Floats = self._factor.solve(self._jacobian.T @ whitened)
+        return step
+
+
+def _whitened(term: Term, size: int) -> sparse.csr_matrix:
+    values = term.jacobians / np.sqrt(term.variances)[:, :, None]
+    columns = np.broadcast_to(term.columns[:, None], values.shape)
+    starts = np.arange(term.residuals.size + 1) * values.shape[2]
+    return sparse.csr_matrix((values.ravel(), columns.ravel(), starts), (term.residuals.size, size))

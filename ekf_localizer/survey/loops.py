@@ -1,0 +1,160 @@
+"""Close loops: recognise the tracks of each pass as landmarks that were passed before.
+
+The tracks about the vehicle are matched as one constellation, by the localizer's association,
+allowing for as much drift as has built up since the landmarks near them were last seen.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.filtering.kalman import propagate
+from ekf_localizer.geometry import Pose, fit_pose
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.localization.association import GATE, View, associate
+from ekf_localizer.localization.results import UNMATCHED
+from ekf_localizer.readings import NO_ID, Observations
+from ekf_localizer.survey import groups
+from ekf_localizer.survey.drive import Drive
+from ekf_localizer.survey.following import Followed
+from ekf_localizer.survey.frames import levers, rotations
+from ekf_localizer.survey.problem import Anchors
+
+CONSTELLATION = 20  # tracks
+NEW_TRACKS = 3  # between two attempts
+LEAST_MATCHES = 2
+MARGIN = 10.0  # log-odds; a false loop would bend the whole map
+DRIFT_ALLOWANCE = 4.0  # times the variance that the filter admits to
+LEAST_DRIFT = np.array([0.05, 0.05, 0.005]) ** 2
+LEAST_TRACK_STD = 0.02  # m
+WARP = 0.004  # m by which a constellation may be out of shape, for each metre from its middle
+
+
+class Tracks(NamedTuple):
+    """In the order in which they began."""
+
+    positions: Floats
+    variances: Floats
+    first_looks: Integers
+    last_looks: Integers
+
+
+def close_loops(drive: Drive, followed: Followed, anchors: Anchors) -> Integers:
+    """Return a label for each sighting, or `UNMATCHED`. The anchors have the first labels."""
+    named = drive.sightings.ids != NO_ID
+    rows = np.flatnonzero((followed.tracks != UNMATCHED) & ~named)
+    members = np.unique(followed.tracks[rows], return_inverse=True)[1]
+    tracks = _summarize(members, followed.points[rows], drive.sightings.looks[rows])
+    labels = np.full(len(named), UNMATCHED)
+    labels[rows] = _Closer(tracks, followed, anchors).run()[members]
+
+    named &= followed.tracks != UNMATCHED
+    ids, members = np.unique(drive.sightings.ids[named], return_inverse=True)
+    anchor_of_id = {id_: label for label, id_ in enumerate(anchors.ids.tolist())}
+    spare = len(anchors.ids) + len(tracks.positions)
+    by_id = [anchor_of_id.get(id_, label) for label, id_ in enumerate(ids.tolist(), spare)]
+    labels[named] = np.array(by_id, np.int64)[members]
+    return labels
+
+
+def _summarize(members: Integers, points: Floats, looks: Integers) -> Tracks:
+    count = members.max(initial=-1) + 1
+    positions = groups.means(members, points, count)
+    scatter = groups.means(members, ((points - positions[members]) ** 2).mean(axis=1), count)
+    first, last = (groups.quantiles(members, looks, count, end) for end in (0, 1))
+    return Tracks(positions, scatter + LEAST_TRACK_STD**2, first.astype(int), last.astype(int))
+
+
+class _Closer:
+    """Lays the tracks into one map, in which the anchors and then every track have a place."""
+
+    def __init__(self, tracks: Tracks, followed: Followed, anchors: Anchors) -> None:
+        self._tracks, self._followed = tracks, followed
+        self._offset = len(anchors.positions)
+        self._start_variances = anchors.start_variances
+        self._positions = np.vstack([anchors.positions, tracks.positions])
+        self._variances = np.append(anchors.variances, tracks.variances)
+        self._last_looks = np.append(np.zeros(self._offset, np.int64), tracks.last_looks)
+        self._labels = np.arange(len(self._positions))
+        self._path_in_map = Pose()
+
+    def run(self) -> Integers:
+        count = len(self._tracks.positions)
+        for begun in range(NEW_TRACKS, count + NEW_TRACKS, NEW_TRACKS):
+            self._attempt(min(begun, count))
+        return self._labels[self._offset :]
+
+    def _attempt(self, begun: int) -> None:
+        tracks, look = self._tracks, self._tracks.first_looks[begun - 1]
+        members = self._constellation(begun, look)
+        own = members + self._offset
+        pose = self._path_in_map.compose(Pose(*self._followed.poses[look]))
+        points = self._path_in_map.transform(tracks.positions[members])
+        self._positions[own] = points
+        old = self._old_landmarks(begun, own, points)
+        if not len(old):
+            return
+        drift = self._drift(look, self._last_looks[old].min(), old.min() < self._offset)
+        variances = tracks.variances[members] + (WARP * np.hypot(*(points - pose[:2]).T)) ** 2
+        matches = _recognise(pose, drift, points, variances, self._map_of(old))
+        found = matches != UNMATCHED
+        if np.count_nonzero(found) >= LEAST_MATCHES:
+            targets, weights = self._positions[old[matches[found]]], 1 / variances[found]
+            self._path_in_map = fit_pose(tracks.positions[members[found]], targets, weights)
+            self._positions[own] = self._path_in_map.transform(tracks.positions[members])
+            self._merge_nearest(own, variances, old)
+
+    def _constellation(self, begun: int, look: int) -> Integers:
+        """Return the newest tracks, and the nearest of those that were followed until lately."""
+        tracks, newest = self._tracks, max(begun - 2 * NEW_TRACKS, 0)
+        since = tracks.first_looks[max(begun - CONSTELLATION // 2, 0)]
+        recent = np.flatnonzero(tracks.last_looks[:newest] >= since)
+        distances = np.hypot(*(tracks.positions[recent] - self._followed.poses[look, :2]).T)
+        nearest = recent[distances.argsort()[: CONSTELLATION - 2 * NEW_TRACKS]]
+        return np.append(nearest, np.arange(newest, begun))
+
+    def _old_landmarks(self, begun: int, own: Integers, points: Floats) -> Integers:
+        labels = self._labels[: self._offset + begun]
+        is_old = labels == np.arange(len(labels))
+        is_old[own] = False
+        old, middle = np.flatnonzero(is_old), points.mean(axis=0)
+        reach = 1.5 * np.hypot(*(points - middle).T).max() + 5
+        near: Integers = old[np.hypot(*(self._positions[old] - middle).T) < reach]
+        return near
+
+    def _drift(self, look: int, since: int, from_start: bool) -> Floats:
+        """Return the covariance, in the map, that the pose has gained between two looks."""
+        poses, covariances = self._followed.poses, self._followed.covariances
+        lever = levers(poses[look] - poses[since])
+        sizes, axes = np.linalg.eigh(covariances[look] - lever @ covariances[since] @ lever.T)
+        drift = DRIFT_ALLOWANCE * (axes * np.abs(sizes)) @ axes.T
+        if from_start:
+            lever = levers(poses[look])
+            drift += (lever * self._start_variances) @ lever.T
+        rotation = rotations(np.array(self._path_in_map.yaw))
+        return propagate(drift, rotation, np.diag(LEAST_DRIFT))
+
+    def _map_of(self, old: Integers) -> LandmarkMap:
+        rows = np.column_stack([self._positions[old], np.sqrt(self._variances[old])]).tolist()
+        return LandmarkMap(Landmark(0, x, y, std=std) for x, y, std in rows)
+
+    def _merge_nearest(self, own: Integers, variances: Floats, old: Integers) -> None:
+        """Now that the constellation is in place, join each track to the landmark under it."""
+        squares = cdist(self._positions[own], self._positions[old], "sqeuclidean")
+        nearest = old[squares.argmin(axis=1)]
+        close = squares.min(axis=1) < GATE * (variances + self._variances[nearest])
+        self._labels[own[close]] = nearest[close]
+        np.maximum.at(self._last_looks, nearest[close], self._last_looks[own[close]])
+        self._labels = self._labels[self._labels]
+
+
+def _recognise(
+    pose: Pose, covariance: Floats, points: Floats, variances: Floats, old: LandmarkMap
+) -> Integers:
+    seen = Observations.from_points(0.0, pose.inverse().transform(points))
+    polar = np.column_stack([variances, variances / np.maximum(seen.ranges, 1e-3) ** 2])
+    return associate(View(seen, pose, covariance, polar, len(seen) / 2), old, MARGIN)

@@ -1,0 +1,183 @@
+"""The whole drive as one least-squares problem over poses, calibration and landmarks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.localization.results import UNMATCHED
+from ekf_localizer.survey.calibration import (
+    ODOMETRY_VALUES,
+    Assumptions,
+    Calibration,
+    sensor_columns,
+)
+from ekf_localizer.survey.drive import Drive
+from ekf_localizer.survey.frames import apply, compose, levers, project, rotations
+from ekf_localizer.survey.least_squares import Term
+from ekf_localizer.survey.moments import moment_of, stack, step_between
+from ekf_localizer.survey.sighting_model import Fit, fit_sightings
+
+
+class Anchors(NamedTuple):
+    """What fixes the frame: the start, at the origin, and the landmarks of an existing map."""
+
+    start_variances: Floats = np.full(3, 1e-12)
+    positions: Floats = np.zeros((0, 2))
+    """These come first among the landmarks of a `Solution`."""
+    variances: Floats = np.zeros(0)
+    ids: Integers = np.zeros(0, np.int64)
+    radii: Floats = np.zeros(0)
+
+    def pad(self, chosen: Booleans) -> Booleans:
+        """Return a choice of landmarks with the anchors chosen too."""
+        return chosen | (np.arange(len(chosen)) < len(self.positions))
+
+
+@dataclass(frozen=True)
+class Solution:
+    poses: Floats
+    """(looks, 3), with the yaw unwrapped."""
+    calibration: Calibration
+    positions: Floats
+    """(landmarks, 2)."""
+    radii: Floats
+    """What lies between each one's surface and its centre; NaN takes each sighting's own."""
+    labels: Integers
+    """For each sighting, the index of its landmark or `UNMATCHED`."""
+
+    @property
+    def rows(self) -> Integers:
+        """The sightings that have a landmark."""
+        return np.flatnonzero(self.labels != UNMATCHED)
+
+    @property
+    def counts(self) -> Integers:
+        """How many sightings each landmark has."""
+        return np.bincount(self.labels[self.rows], minlength=len(self.positions))
+
+    @property
+    def size(self) -> int:
+        return self.poses.size + len(self.calibration.values) + self.positions.size
+
+    def split(self, change: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the parts of a vector of `size` that are poses, values and positions."""
+        poses, values, positions = np.split(
+            change, [self.poses.size, self.size - self.positions.size]
+        )
+        return poses.reshape(-1, 3), values, positions.reshape(-1, 2)
+
+    def stepped(self, change: Floats) -> Solution:
+        poses, values, positions = self.split(change)
+        calibration = self.calibration._replace(values=self.calibration.values + values)
+        poses, positions = self.poses + poses, self.positions + positions
+        return replace(self, poses=poses, calibration=calibration, positions=positions)
+
+
+class Problem:
+    """The drive, timed and de-skewed by one calibration, and linear in any change to that."""
+
+    def __init__(self, drive: Drive, assumptions: Assumptions, values: Floats) -> None:
+        self.drive, self.assumptions, self._values = drive, assumptions, values
+        moments = [moment_of(drive, look, values, assumptions) for look in range(len(drive.looks))]
+        self.times = np.array([moment.time for moment in moments])
+        self.velocities = np.array([moment.velocity for moment in moments])
+        self.steps = stack(
+            [step_between(*pair, values, assumptions.wheelbase) for pair in pairwise(moments)]
+        )
+        self.measured = np.concatenate([moment.measured for moment in moments])
+        self.sensors = drive.sensors[drive.sightings.looks]
+        """Of each sighting."""
+        self.measured[:, 0] -= values[sensor_columns(self.sensors)[:, 0]]
+
+    def retimed(self, solution: Solution) -> tuple[Problem, Solution]:
+        """Return the problem by the solution's calibration, with the poses at its new times."""
+        problem = Problem(self.drive, self.assumptions, solution.calibration.values)
+        motions = self.velocities * (problem.times - self.times)[:, None]
+        return problem, replace(solution, poses=compose(solution.poses, motions))
+
+    def points(self, solution: Solution) -> Floats:
+        """Return where each sighting lies, without regard to the calibration's latest change."""
+        sensors = compose(solution.poses, self.drive.mounts)[self.drive.sightings.looks]
+        return project(sensors, self._measured_as(solution, slice(None), solution.labels))
+
+    def fit(self, solution: Solution, rows: Integers, labels: Integers) -> Fit:
+        """Compare these sightings with these landmarks."""
+        sightings = self.drive.sightings
+        looks = sightings.looks[rows]
+        fit = fit_sightings(
+            self._measured_as(solution, rows, labels),
+            solution.poses[looks],
+            self.drive.mounts[looks],
+            self.velocities[looks],
+            sightings.sweep_offsets[rows],
+            solution.positions[labels],
+        )
+        change = (solution.calibration.values - self._values)[sensor_columns(self.sensors[rows])]
+        return fit._replace(residuals=fit.residuals - apply(fit.by_sensor, change))
+
+    def noise_shares(self, solution: Solution, rows: Integers) -> Floats:
+        """Return the (n, PARTS, 2) variances of these sightings at the levels learnt so far."""
+        levels = solution.calibration.sensor_levels[self.sensors[rows]]
+        shares: Floats = self.drive.sightings.variances[rows] * levels[:, :, None]
+        return shares
+
+    def motion_term(self, solution: Solution) -> Term:
+        """Its residuals are in the motion ahead, left and round, whose noises are independent."""
+        steps, poses, (values, levels, _) = self.steps, solution.poses, solution.calibration
+        shifts, unturn = np.diff(poses, axis=0), rotations(-poses[:-1, 2])
+        expected = steps.pose + steps.by_calibration @ (values - self._values)[:ODOMETRY_VALUES]
+        jacobians = np.concatenate([-unturn @ levers(shifts), unturn, -steps.by_calibration], 2)
+        columns = np.empty((len(shifts), 6 + ODOMETRY_VALUES), np.int64)
+        columns[:, :6] = 3 * np.arange(len(shifts))[:, None] + np.arange(6)
+        columns[:, 6:] = poses.size + np.arange(ODOMETRY_VALUES)
+        to_motion = np.asarray(np.linalg.inv(steps.by_motion), float)
+        residuals = apply(to_motion, expected - apply(unturn, shifts))
+        variances = levels @ steps.variances + steps.known_variances
+        return Term(residuals, to_motion @ jacobians, columns, variances)
+
+    def sighting_term(self, solution: Solution) -> Term:
+        rows = solution.rows
+        fit = self.fit(solution, rows, solution.labels[rows])
+        columns = [
+            3 * self.drive.sightings.looks[rows, None] + np.arange(3),
+            _position_columns(solution, solution.labels[rows]),
+            solution.poses.size + sensor_columns(self.sensors[rows]),
+        ]
+        variances = self.noise_shares(solution, rows).sum(axis=1)
+        return Term(fit.residuals, np.concatenate(fit[1:], 2), np.hstack(columns), variances)
+
+    def prior_term(self, solution: Solution, anchors: Anchors) -> Term:
+        """Hold the start, and the calibration to what was assumed."""
+        assumed, stds = self.assumptions.calibration.values, self.assumptions.stds
+        residuals = np.append(-solution.poses[0], assumed - solution.calibration.values)
+        columns = np.append(np.arange(3), solution.poses.size + np.arange(len(assumed)))
+        variances = np.append(anchors.start_variances, stds**2)
+        ones = np.ones((len(columns), 1, 1))
+        return Term(residuals[:, None], ones, columns[:, None], variances[:, None])
+
+    def _measured_as(self, solution: Solution, rows: Integers | slice, labels: Integers) -> Floats:
+        """Return the sightings with each centre as far behind the surface as its landmark's."""
+        sightings, measured = self.drive.sightings, self.measured[rows].copy()
+        excess = np.append(solution.radii, np.nan)[labels] - sightings.radii[rows]
+        measured[:, 0] += np.nan_to_num(excess) * sightings.range_per_radius[rows]
+        return measured
+
+
+def anchor_term(solution: Solution, anchors: Anchors) -> Term:
+    count = len(anchors.positions)
+    return Term(
+        anchors.positions - solution.positions[:count],
+        np.tile(np.eye(2), (count, 1, 1)),
+        _position_columns(solution, np.arange(count)),
+        anchors.variances[:, None].repeat(2, axis=1),
+    )
+
+
+def _position_columns(solution: Solution, labels: Integers) -> Integers:
+    columns: Integers = solution.size - solution.positions.size + 2 * labels[:, None] + (0, 1)
+    return columns
