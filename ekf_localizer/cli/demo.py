@@ -20,6 +20,7 @@ from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.offline.bag_topics import Role
 from ekf_localizer.offline.replay import replay
+from ekf_localizer.offline.report.page import write_report
 from ekf_localizer.offline.run import Recorder, Run
 from ekf_localizer.offline.summary import describe, summarize, write_results
 from ekf_localizer.offline.trajectory import Truth
@@ -58,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         print("There is no ROS (rclpy) here, so the same Localizer ran in this process.")
     summary = summarize(record, pipeline)
     write_results(arguments.output, record, summary)
+    write_report(arguments.output, record, summary, "The demo: a simulated car in a yard")
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
     return 0 if summary.found_pose else NO_POSE_FOUND
 
@@ -97,4 +99,10 @@ def _with_poses(record: Run, scenario: Scenario, estimates: list[Estimate]) -> R
             state = estimate.state if estimate else state
             recorder.add_odometry(reading, state, estimate)
     live = recorder.finish(record.truth)
-    return replace(live, scans=record.scans, residuals=record.residuals, learnt=record.learnt)
+    return replace(
+        live,
+        scans=record.scans,
+        residuals=record.residuals,
+        unmatched=record.unmatched,
+        learnt=record.learnt,
+    )

@@ -29,10 +29,9 @@ def recording(tmp_path_factory):
     return folder
 
 
-def replay(bag, map_file, output, *more):
-    return main(
-        [str(word) for word in ("replay", bag, "--map", map_file, "--output", output, *more)]
-    )
+def replay(bag, map_file, output, *more, report=False):
+    words = ["replay", bag, "--map", map_file, "--output", output, *more]
+    return main([*map(str, words), *([] if report else ["--no-report"])])
 
 
 def replay_of(recording, output, *more):
@@ -61,6 +60,13 @@ def test_replay_writes_the_poses_and_scores_them(recording, tmp_path, capsys):
     assert accuracy["position_rmse"] < 0.03
     assert "odometry.speed_scale" in summary["calibration"]
     assert f"RMSE {accuracy['position_rmse']:.4f} m" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("report", [True, False])
+def test_there_is_a_report_unless_it_is_declined(recording, tmp_path, report):
+    assert replay(recording / "bag", recording / "map.yaml", tmp_path, *START, report=report) == 0
+    pages = [page.read_text(encoding="utf-8") for page in tmp_path.glob("report.html")]
+    assert ["<h1>Localized</h1>" in page for page in pages] == [True] * report
 
 
 def test_an_initial_pose_in_the_bag_is_honoured(recording, tmp_path):
