@@ -1,0 +1,75 @@
+"""`ekf-localizer check`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ekf_localizer.cli.arguments import (
+    BAG_HELP,
+    add_parameter_arguments,
+    add_topic_arguments,
+    read_parameters,
+    read_roles,
+)
+from ekf_localizer.errors import InputError
+from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.offline.bag import open_bag
+from ekf_localizer.offline.check.bag_check import check_bag, list_topics
+from ekf_localizer.offline.check.map_check import check_map
+from ekf_localizer.offline.check.section import Section
+
+HAS_FINDINGS = 1
+LABELS = {Level.ERROR: "error", Level.WARN: "warning", Level.OK: "note"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", type=Path, nargs="?", metavar="BAG", help=BAG_HELP)
+    parser.add_argument("--map", type=Path, help="the landmark map; by default, map_file")
+    add_parameter_arguments(parser)
+    add_topic_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    by_cause: dict[str, Finding] = {}  # Two checks may come upon one fault. The first says it.
+    for title, facts, findings in _sections(arguments):
+        if facts:
+            print(title, *(f"  {fact}" for fact in facts), "", sep="\n", flush=True)
+        for finding in findings:
+            by_cause.setdefault(finding.cause, finding)
+    _print_findings(by_cause.values())
+    count = sum(finding.level > Level.OK for finding in by_cause.values())
+    print(f"{count or 'No'} finding{'' if count == 1 else 's'}.")
+    return HAS_FINDINGS if count else 0
+
+
+def _sections(arguments: argparse.Namespace) -> Iterator[Section]:
+    parameters = read_parameters(arguments)
+    map_file = arguments.map or parameters.map_file
+    landmark_map = load_map(Path(map_file)) if map_file else None
+    if not arguments.bag:
+        if not landmark_map:
+            raise InputError("There is nothing to check. Give a BAG, --map MAP, or both.")
+        yield check_map(landmark_map)
+        return
+    with open_bag(arguments.bag) as bag:
+        try:
+            roles = read_roles(arguments, bag, parameters)
+        except InputError as error:
+            if arguments.odom_topic or arguments.scan_topic or arguments.observations_topic:
+                raise  # A fault of the command line, rather than of the bag.
+            fault = Finding("topics", str(error), Level.ERROR)
+            yield list_topics(bag, {})._replace(findings=[fault])
+            if landmark_map:
+                yield check_map(landmark_map)
+        else:
+            yield list_topics(bag, roles)
+            yield from check_bag(bag, roles, parameters, landmark_map)
+    yield Section("Bag", [], [Finding(note, note, Level.OK) for note in bag.notes])
+
+
+def _print_findings(findings: Iterable[Finding]) -> None:
+    for finding in sorted(findings, key=lambda finding: -finding.level):
+        print(f"{LABELS[finding.level]}: {finding.message}")

@@ -1,0 +1,1 @@
+"""`check`: what a bag and a map hold, and what would keep them from localizing."""
