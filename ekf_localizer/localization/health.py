@@ -1,21 +1,12 @@
-"""Whether what the sensors see confirms the pose, says nothing about it, or contradicts it.
-
-A stray is an observation that matches nothing, and an absence a landmark that should have been
-seen. People make strays and a blind sensor makes absences, so only one of each is a conflict.
-"""
+"""Whether what the sensors see confirms the pose, says nothing about it, or contradicts it."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-import numpy as np
-
-from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.results import UNMATCHED, ScanResult
-from ekf_localizer.localization.visibility import Glance
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.localization.findings import Findings
+from ekf_localizer.localization.results import ScanResult
 
 CONFIRMATION_TIME = 2.0  # s for which a confirmation holds,
 CHALLENGED_TIME = 0.6  # or this long, once many things are seen and they are not the landmarks.
@@ -26,35 +17,13 @@ SLUMP = 0.6  # The share of the usual matches below which something has changed.
 STRAINED_NIS = 4.0  # For each match: twice the mean.
 SOLID = 3  # Matches that seldom come by chance.
 MANY_DOUBTS = 5  # Scans after which it takes solid matches to confirm the pose again.
+LONG_STREAK = 20  # Good scans that do instead, where few landmarks are ever in view.
 DOUBTFUL_SHARE = 1 / 3  # Conflicts for each match at which another pose may fit better.
 UNUSUAL_STRAYS = 3.0  # times the usual
 LEAST_CONTRADICTION = 0.4  # s
 LEAST_CONFLICTING_SCANS = 3
 LEAST_ABSENT = 2  # Landmarks; a single one may have been moved.
-FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
 SUSPECT_LATENCY = 0.2  # s
-
-
-class Findings(NamedTuple):
-    """What one scan showed, against what the pose expects."""
-
-    matches: int
-    strays: int
-    absent: set[int]
-    misplaced: set[int]
-    """Those of the absent landmarks whose ids were seen somewhere else."""
-
-    @classmethod
-    def of(cls, result: ScanResult, glance: Glance, landmark_map: LandmarkMap) -> Findings:
-        assert result.covariance is not None
-        misplaced = _not_where_named(result, landmark_map)
-        matched = set(result.landmarks.tolist()) - {UNMATCHED} - misplaced
-        absent = (glance.absent(landmark_map, result.base, result.covariance) - matched) | misplaced
-        return cls(len(matched), len(result.landmarks) - len(matched), absent, misplaced)
-
-    @property
-    def conflicts(self) -> int:
-        return min(self.strays, len(self.absent))
 
 
 @dataclass
@@ -63,6 +32,9 @@ class _Habit:
 
     matches: float = 0.0
     strays: float = 0.0
+
+    def is_unusual(self, strays: int) -> bool:
+        return strays > UNUSUAL_STRAYS * self.strays
 
 
 @dataclass
@@ -82,6 +54,10 @@ class Health:
         self._contradiction: _Contradiction | None = None
         self._next_audit = self._confirmed_at = self._rest_until = -math.inf
         self._confirmed_by: _Habit | None = None
+        self._streak = 0
+        """How many audited scans in a row had more matches than strays."""
+        self._strained = False
+        """Whether the filter had to bend a guess by more than its covariance allows."""
         self.confirmed_until = -math.inf
         self.doubts = 0
         """How many scans in a row suggest that another pose may fit better."""
@@ -91,7 +67,7 @@ class Health:
 
     def confirm(self, now: float) -> None:
         self._confirmed_at, self.confirmed_until = now, now + CONFIRMATION_TIME
-        self._contradiction = None
+        self._contradiction, self._strained = None, False
 
     def dismiss_doubts(self, now: float) -> None:
         """Note that a search found no better pose."""
@@ -107,7 +83,7 @@ class Health:
         )
         if seen_by_another and not matches and not self.doubts:
             return True
-        if habit is None or now >= self._next_audit or result.nis > STRAINED_NIS * (matches + 1):
+        if habit is None or now >= self._next_audit or _is_strained(result, matches):
             return False
         if not strays and not matches:
             return True
@@ -128,11 +104,17 @@ class Health:
         if not strays and not matches:
             return
         settled, solid = self._is_settled(now), matches >= SOLID
-        slump = matches <= SLUMP * habit.matches and strays >= matches
+        # Once in doubt, a chance match among unusual strays is not the end of the slump.
+        lingers = self.doubts > 0 and habit.is_unusual(strays)
+        slump = strays >= matches and (matches <= SLUMP * habit.matches or lingers)
         supported = matches > conflicts and (solid or not slump)
-        wary = self.doubts >= (MANY_DOUBTS if self._confirmed_at > -math.inf else 1)
-        unproven = not settled and (strays >= matches or (wary and not solid))
-        doubtful = slump or unproven or conflicts >= max(LEAST_ABSENT, DOUBTFUL_SHARE * matches)
+        self._streak = self._streak + 1 if matches > strays else 0
+        self._strained |= self._is_guess and _is_strained(result, matches)
+        doubtful = (
+            slump
+            or conflicts >= max(LEAST_ABSENT, DOUBTFUL_SHARE * matches)
+            or not (settled or self._proves_the_pose(findings))
+        )
         self.plausible = supported and (settled or solid)
         resting = self.plausible and now < self._rest_until
         self.doubts = self.doubts + 1 if doubtful and not resting else 0
@@ -140,8 +122,18 @@ class Health:
             self._challenge(result, findings, habit, now)
         elif settled or not self.doubts:
             self._accept(habit, matches, strays, now)
-        if self._confirmed_at == -math.inf and self.doubts and _drags_the_filter(result, findings):
+        if self._is_guess and self.doubts and _drags_the_filter(result, findings):
             self.contradicted = True
+
+    @property
+    def _is_guess(self) -> bool:
+        return self._confirmed_at == -math.inf
+
+    def _proves_the_pose(self, findings: Findings) -> bool:
+        """Tell whether a scan settles a pose without the search's opinion."""
+        wary = self.doubts >= (1 if self._is_guess else MANY_DOUBTS)
+        enough = (findings.matches >= SOLID or not wary) and not self._strained
+        return self._streak >= (1 if enough else LONG_STREAK)
 
     def _is_settled(self, now: float) -> bool:
         """A pose that was not confirmed lately may match by chance, so any doubt counts."""
@@ -155,7 +147,7 @@ class Health:
         self.confirm(now)
 
     def _challenge(self, result: ScanResult, findings: Findings, habit: _Habit, now: float) -> None:
-        unusual = findings.strays > UNUSUAL_STRAYS * habit.strays
+        unusual = habit.is_unusual(findings.strays)
         if min(findings.strays, habit.matches) >= SOLID or (unusual and self.doubts >= SOLID):
             self.confirmed_until = self._confirmed_at + CHALLENGED_TIME
         # To a user's detector a hidden landmark is absent too, so its usual clutter is no proof.
@@ -168,6 +160,10 @@ class Health:
         self.contradicted = lasting and len(case.absent) >= LEAST_ABSENT
 
 
+def _is_strained(result: ScanResult, matches: int) -> bool:
+    return result.nis > STRAINED_NIS * (matches + 1)
+
+
 def _drags_the_filter(result: ScanResult, findings: Findings) -> bool:
     """Tell whether the filter is bending its calibration to fit a wrong guess at the pose.
 
@@ -178,14 +174,3 @@ def _drags_the_filter(result: ScanResult, findings: Findings) -> bool:
         findings.matches > 0 and abs(result.time - result.observations.stamp) > SUSPECT_LATENCY
     )
     return by_id or by_latency
-
-
-def _not_where_named(result: ScanResult, landmark_map: LandmarkMap) -> set[int]:
-    observations = result.observations
-    rows = np.flatnonzero(observations.ids != NO_ID)
-    if result.points is None or not len(rows):
-        return set()
-    named = np.array([landmark_map.index_of_id[id_] for id_ in observations.ids[rows].tolist()])
-    gaps = np.linalg.norm(result.points[rows] - landmark_map.positions[named], axis=1)
-    allowed = FAR_FROM_ID + FAR_FROM_ID_PER_METRE * observations.ranges[rows]
-    return set(named[gaps > allowed].tolist())

@@ -10,7 +10,8 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.health import Findings, Health
+from ekf_localizer.localization.findings import Findings
+from ekf_localizer.localization.health import Health
 from ekf_localizer.localization.map_faults import MapFaults
 from ekf_localizer.localization.odometer import Totals, travel_between
 from ekf_localizer.localization.results import ScanResult, State

@@ -11,6 +11,7 @@ from benchmarks.recoveries import estimates, is_near, time_recovery
 from benchmarks.search import Recording
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import UNMATCHED, State
 from ekf_localizer.parameters.definitions import Parameters
@@ -149,6 +150,16 @@ def test_a_moved_landmark_is_named_and_not_fused_and_a_missing_one_is_named():
     assert statistics.missing == [known.ids[missing]]
     assert not any(moved in result.landmarks for result in localizer.take_results()[1:])
     assert states(run) == [DEAD_RECKONING, TRACKING]
+
+
+def test_a_lone_landmark_confirms_a_guess_that_began_among_strays():
+    localizer = Localizer(LandmarkMap([Landmark(1, 4.0, 0.0)]))
+    localizer.set_pose(Pose())
+    for scan in range(30):
+        localizer.add_odometry(Odometry(scan / 10, 0.0, 0.0))
+        point = (4.0, 0.0) if scan > 2 else (1.0, 3.0)
+        localizer.add_observations(Observations.from_points(scan / 10, point))
+    assert localizer.state is TRACKING
 
 
 def test_sightings_of_unknown_ids_are_dropped_and_counted():

@@ -20,7 +20,8 @@ from ekf_localizer.localization.search.spots import Spots
 from ekf_localizer.localization.search.sweep import EVIDENCE, Sweep
 from ekf_localizer.localization.visibility import Glance
 
-WORK_PER_SCAN = 30_000
+WORK_PER_SECOND = 300_000  # Of stamps, so that a fast lidar does not multiply the load.
+LONGEST_SHARE = 0.1  # s of work for one scan
 FREE_TURNS, MOST_WARINESS = 40, 5.0
 LOOSEST_FIX = np.array([1.0, 1.0, 0.15])  # m, m, rad: standard deviations that tracking can take up
 
@@ -42,6 +43,7 @@ class Search:
         self._running: _Pass | None = None
         self._finished: _Pass | None = None
         self._turn = 0
+        self._stamp = -math.inf
         self.note = "Nothing like a landmark has been observed yet"
         """Why there is no pose so far, and what would help."""
 
@@ -53,10 +55,10 @@ class Search:
         prior: Gaussian | None = None,
     ) -> Gaussian | None:
         """Do one scan's share of the work. Poses near a `prior` are favoured."""
+        stamp = glance.observations.stamp
+        share, self._stamp = min(abs(stamp - self._stamp), LONGEST_SHARE), stamp
         seen = Spots.seen(glance.observations, glance.velocity, self._map)
-        spots = self._constellation.add(
-            seen, base_in_odom, glance.observations.stamp, glance.velocity
-        )
+        spots = self._constellation.add(seen, base_in_odom, stamp, glance.velocity)
         if self._running is None:
             if not len(seen):
                 return None
@@ -69,7 +71,7 @@ class Search:
                 return fix
             self._turn += 1
             self._running = _Pass(sweep, sweep.steps(self._turn), base_in_odom)
-        if all(work < WORK_PER_SCAN for work in accumulate(self._running.steps)):
+        if all(work <= WORK_PER_SECOND * share for work in accumulate(self._running.steps)):
             self._finished, self._running = self._running, None
             self.note = _describe(self._finished.sweep)
         return None
