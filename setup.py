@@ -37,7 +37,6 @@ setup(
         "rosbags>=0.11",
         "scipy>=1.8",
         "tqdm>=4.57",
-        "transforms3d>=0.3.1",
     ],
     extras_require={
         "test": ["filterpy", "hypothesis", "pytest"],

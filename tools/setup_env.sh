@@ -28,7 +28,7 @@ create_venv() {
   "$python" -m venv $clear "$@" "$venv" ||
     fail "$python cannot make a venv. On Debian or Ubuntu: sudo apt install python3-venv"
   install --upgrade pip
-  install --editable ".[test,lint]"
+  PYTHONWARNINGS="ignore:Editable installation" install --editable ".[test,lint]"
 }
 
 install() {
