@@ -24,7 +24,7 @@ from ekf_localizer.ros.session import Session
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 SIGNAL_CHECK_PERIOD = 0.1  # s
-MOST_BETWEEN_SCANS = 500  # messages, so that a flood of others cannot starve the scans
+MOST_READS_BETWEEN_SCANS = 250  # So that a flood of other messages cannot starve the scans.
 
 
 class LocalizerNode(LifecycleNode):
@@ -151,8 +151,10 @@ def run(stop: threading.Event) -> None:
 
 def _catch_up(executor: Executor, session: Session) -> None:
     """Read what came in while scans were being applied."""
-    for _ in range(MOST_BETWEEN_SCANS):
+    for _ in range(MOST_READS_BETWEEN_SCANS):
         received = session.received
+        # Twice, as Humble's executor comes back empty-handed after each round of its topics.
+        executor.spin_once(timeout_sec=0)
         executor.spin_once(timeout_sec=0)
         if session.received == received:
             return

@@ -178,6 +178,9 @@ def running_rig(executor, folder, parameters=None, scenario=YARD, arguments=(), 
         ):
             yield rig
     finally:
+        # Or the next test could take this node's services for those of its own.
+        client = rig.node.create_client(ChangeState, f"{name}/change_state")
+        rig.robot.wait_until(lambda: not client.service_is_ready(), PATIENCE)
         executor.remove_node(rig.node)
         executor.spin_once(timeout_sec=0)
         rig.node.destroy_node()

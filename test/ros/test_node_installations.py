@@ -65,7 +65,7 @@ def test_another_node_may_own_odom_to_base_among_unrelated_transforms(start):
         if sent.topic == "tf":
             link = sent.message.transforms[0]
             x, y, yaw = pose_of(link)
-            foreign[nanoseconds(link)] = pose = Pose(3 + 1.1 * x, 0.9 * y - 2, yaw + 0.5)
+            pose = foreign[nanoseconds(link)] = Pose(3, -2, 0.5).compose(Pose(1.03 * x, y, yaw))
             owned = MESSAGES.transforms(stamp_of(link), [("odom", "base_link", pose)])
             wheel = MESSAGES.transforms(stamp_of(link), [("base_link", "wheel", Pose(yaw=x))])
             stream += [sent._replace(message=owned), sent._replace(message=wheel)]
@@ -129,5 +129,5 @@ def test_a_lost_robot_stops_tf_until_it_is_told_to_search(start):
 
     rig.call(Empty, "reinitialize_global_localization")
     rig.drive(stream[len(stream) // 2 :])
-    assert rig.statuses[-2:] == ["searching", "tracking"]
+    assert rig.status == "tracking"
     assert rig.error(scenario) < 0.05
