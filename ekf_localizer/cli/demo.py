@@ -13,7 +13,7 @@ from rosbags.typesys import Stores, get_typestore
 from tqdm import tqdm
 
 from ekf_localizer.cli.nodes import node_process
-from ekf_localizer.errors import InputError
+from ekf_localizer.cli.replay import NO_POSE_FOUND, check_output_folder
 from ekf_localizer.files import write_text
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import Estimate, State
@@ -33,7 +33,6 @@ from ekf_localizer.simulation.scenario import Scenario
 
 ROLES = {"tf_static": Role.STATIC_TF, "tf": Role.TF, "odom": Role.ODOMETRY, "scan": Role.SCAN}
 STAMP_DIGITS = 6
-NO_POSE_FOUND = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,8 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.output.exists() and not arguments.output.is_dir():
-        raise InputError(f"{arguments.output} is a file. Give --output a folder.")
+    check_output_folder(arguments.output)
     scenario = make_scenario()
     pipeline = Pipeline(scenario.landmark_map, Parameters(wheelbase=scenario.wheelbase))
     record = replay_scenario(scenario, pipeline)

@@ -64,7 +64,7 @@ def _add_truth_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     parameters = read_parameters(arguments)
     map_file = map_path(arguments, parameters)
-    _check_output(arguments.output)
+    check_output_folder(arguments.output)
     pipeline = Pipeline(load_map(map_file), parameters)
 
     with open_bag(arguments.bag) as bag:
@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if summary.found_pose else NO_POSE_FOUND
 
 
-def _check_output(folder: Path) -> None:
+def check_output_folder(folder: Path) -> None:
     """Refuse now what would otherwise fail after the whole bag."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not nearest.is_dir():
