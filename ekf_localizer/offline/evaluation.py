@@ -112,7 +112,8 @@ def _arm(poses: Floats, truth: Truth) -> Floats:
 def _difference(poses: Floats, truth: Truth, moments: Integers) -> Floats:
     difference = poses - truth.poses[moments]
     difference[:, :2] += _arm(poses, truth)
-    difference[:, 2] = wrap(difference[:, 2])
+    with np.errstate(invalid="ignore"):  # numpy 1.21 warns of the NaN of a truth with no yaw.
+        difference[:, 2] = wrap(difference[:, 2])
     return difference
 
 
