@@ -41,6 +41,8 @@ class Scan:
     time_increment: float = 0.0
     range_min: float = 0.0
     range_max: float = np.inf
+    is_snapshot: bool = False
+    """It declares no timing at all, as simulators do, whose stamps are exact."""
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,6 @@ class Belief:
     """The variance of a distortion that all sightings may share, which no innovation can show."""
     clock: Clock = ()
     """The pose is that of a moment, such as a scan's; `time` only estimates when that was."""
-    velocity: tuple[float, float] = (0.0, 0.0)
-    """The odometer's `independent_velocity` at `time`."""
 
     @classmethod
     def without_calibration(cls, time: float, totals: Totals) -> Belief:
@@ -79,7 +77,7 @@ class Belief:
     def copy(self) -> Belief:
         return Belief(**vars(self))
 
-    def extend(self, priors: Sequence[Prior], levels: Sequence[float] = ()) -> None:
+    def extend(self, priors: Sequence[Prior], levels: Sequence[float | None] = ()) -> None:
         """Append states and noise levels."""
         means, stds, drifts = np.array(priors).T
         size, count = len(self.mean), len(priors)

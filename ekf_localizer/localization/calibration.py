@@ -43,8 +43,8 @@ class _Group(NamedTuple):
     def starting_priors(self) -> list[Prior]:
         return [prior.given(getattr(self.given, name)) for name, prior in self.priors.items()]
 
-    def starting_levels(self) -> list[float]:
-        return [getattr(self.given, name) or 1.0 for name in self.noises]
+    def starting_levels(self) -> list[float | None]:
+        return [getattr(self.given, name) for name in self.noises]
 
 
 def first_belief(parameters: Parameters, time: float, totals: Totals) -> Belief:
@@ -59,13 +59,13 @@ def add_sensor(
 ) -> Belief:
     """Return the belief with room for a sensor whose first message was `age` seconds old."""
     sweep = declared_sweep(observations)
-    is_lidar = observations.outlines is not None
     sensor = Sensor(
-        len(belief.mean),
-        len(belief.noise.factors),
-        sweep,
-        is_lidar,
-        -ODOMETRY_AGE < age < sweep / 2,
+        first_state=len(belief.mean),
+        first_level=len(belief.noise.factors),
+        sweep=sweep,
+        is_lidar=observations.outlines is not None,
+        is_snapshot=observations.outlines is not None and observations.outlines.scan.is_snapshot,
+        stamps_last_beam=-ODOMETRY_AGE < age < sweep / 2,
     )
     group = _sensor_group(parameters, observations.sensor, sensor)
     levels = group.starting_levels()
@@ -87,7 +87,7 @@ def retuned(belief: Belief, old: Parameters, new: Parameters) -> Belief:
         levels = zip(before.starting_levels(), after.starting_levels(), strict=True)
         for index, (was_level, level) in enumerate(levels, after.first_level):
             if level != was_level:
-                factors[index] = level**2
+                factors[index] = (level or 1.0) ** 2
     belief.noise = belief.noise._replace(factors=factors)
     return belief
 

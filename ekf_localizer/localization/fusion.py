@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from ekf_localizer.arrays import Integers
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, polar_to_points
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization import timing
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.correction import correct
-from ekf_localizer.localization.matching import match, note_outcome
+from ekf_localizer.localization.matching import match, note_outcome, true_ranges
 from ekf_localizer.localization.odometer import Odometer
 from ekf_localizer.localization.prediction import predict
 from ekf_localizer.localization.results import UNMATCHED, ScanResult
@@ -46,7 +46,8 @@ def fuse(
         belief.follow_clock(before, odometer)
     belief.parked = sightings.parked
     base, covariance = belief.pose, belief.covariance[:3, :3].copy()
-    points = base.compose(seen.mount).transform(seen.points)
+    sensor, ranges = base.compose(seen.mount), true_ranges(belief, sightings)
+    points = polar_to_points(ranges, seen.bearings + sensor.yaw) + sensor[:2]
     return belief, ScanResult(seen, matches, points, nis, base, covariance, belief.time)
 
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ekf_localizer.arrays import Integers
+from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.association import View, associate
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.localization.sensor import RANGE_BIAS, SWEEP_ERROR, Sightings
+from ekf_localizer.localization.sensor import RANGE_BIAS, RANGE_SCALE, SWEEP_ERROR, Sightings
+from ekf_localizer.models.range_bearing import NEAREST
 from ekf_localizer.readings import NO_ID
 
 JOLT = np.array([0.1, 0.1, 0.05]) ** 2  # m, m, rad: a skid or a bump, which odometry misses
@@ -50,6 +51,13 @@ def note_outcome(belief: Belief, name: str, seen: int, matched: int) -> None:
     belief.sensors = {**belief.sensors, name: sensor}
 
 
+def true_ranges(belief: Belief, sightings: Sightings) -> Floats:
+    """Return the ranges with the sensor's scale and bias taken out."""
+    first = sightings.sensor.first_state
+    scale, bias = belief.mean.item(first + RANGE_SCALE), belief.mean.item(first + RANGE_BIAS)
+    return np.maximum(sightings.observations.ranges - bias, NEAREST) / scale
+
+
 def _by_geometry(belief: Belief, sightings: Sightings, landmark_map: LandmarkMap) -> Integers:
     view = _view(belief, sightings)
     matches = associate(view, landmark_map)
@@ -76,7 +84,6 @@ def _view(belief: Belief, sightings: Sightings) -> View:
     variances = factors.dot(nominal.reshape(len(nominal), -1)).reshape(-1, 2)
     # What is not yet known of the calibration counts as noise here.
     ranging = slice(sensor.first_state, sensor.first_state + RANGE_BIAS + 1)
-    scale, bias = belief.mean[ranging].tolist()
     (of_scale, of_both), (_, of_bias) = belief.covariance[ranging, ranging].tolist()
     variances[:, 0] += (of_scale * seen.ranges + 2 * of_both) * seen.ranges + of_bias
     if sightings.sweep:
@@ -86,5 +93,5 @@ def _view(belief: Belief, sightings: Sightings) -> View:
         )
         variances[:, 0] += vx + vy
         variances[:, 1] += yaw_rate + (vx + vy) / seen.ranges**2
-    calibrated = replace(seen, ranges=np.maximum(seen.ranges - bias, 1e-3) / scale)
+    calibrated = replace(seen, ranges=true_ranges(belief, sightings))
     return View(calibrated, origin, covariance, variances, max(sensor.clutter, LEAST_CLUTTER))

@@ -16,7 +16,8 @@ WINDOW_GROWTH = 1.1
 MEMORY = 0.96  # the share of the evidence that outlasts a window
 TREND_MEMORY = 0.8
 QUIET = 0.02  # degrees of freedom, below which a trend means nothing
-INERTIA = 0.3  # degrees of freedom that vouch for the level as it is
+GIVEN_EVIDENCE = 30.0  # degrees of freedom
+INERTIA = 3.0  # degrees of freedom that vouch for the level as it is
 LARGEST_STEP = 4.0
 
 
@@ -31,10 +32,10 @@ class NoiseLevels(NamedTuple):
     steps: tuple[Transition | Measurement, ...] = ()
     window: float = FIRST_WINDOW
 
-    def extended(self, levels: Sequence[float]) -> NoiseLevels:
-        """Add levels, given as factors on a standard deviation."""
-        factors = np.append(self.factors, np.square(levels))
-        evidence = np.append(self.evidence, np.zeros(len(levels)))
+    def extended(self, levels: Sequence[float | None]) -> NoiseLevels:
+        """Add levels: factors on a standard deviation, or None where nothing is known."""
+        factors = np.append(self.factors, [(level or 1.0) ** 2 for level in levels])
+        evidence = np.append(self.evidence, [GIVEN_EVIDENCE * bool(level) for level in levels])
         trend = np.pad(self.trend, ((0, 0), (0, len(levels))))
         return NoiseLevels(factors, evidence, trend, self.steps, FIRST_WINDOW)
 
@@ -50,7 +51,8 @@ class NoiseLevels(NamedTuple):
         miss = shown - expected
         trend = TREND_MEMORY * self.trend + (miss, np.abs(miss))
         held = MEMORY * (1 - (trend[0] / (trend[1] + QUIET)) ** 2) * self.evidence
-        change = (held + INERTIA + shown) / (held + INERTIA + expected)
+        vouching = held + QUIET + np.minimum(expected, INERTIA)
+        change = (vouching + shown) / (vouching + expected)
         factors = self.factors * change.clip(1 / LARGEST_STEP, LARGEST_STEP)
         window = min(self.window * WINDOW_GROWTH, LONGEST_WINDOW)
         return NoiseLevels(factors.clip(LOWEST**2, HIGHEST**2), held + expected, trend, (), window)

@@ -13,15 +13,18 @@ from ekf_localizer.readings import Odometry
 
 SMOOTHING_TIME = 0.05  # s
 JITTER_TIME = 2.0  # s
+FIRST_READINGS = 10
+LEAST_JITTER = 1e-4
 SLACK = 3.0  # in standard deviations of the smoothed value
-EARLIER = (0.6, 0.15)  # s ago
-STAND_IN = 25.0  # jitters by which the earlier mean may differ from the present
+EARLIER = (0.8, 0.25)  # s ago
+STAND_IN = 3.0  # jitters, beyond which a difference is plain
 LONGEST_PERIOD = 0.25  # s; a longer silence is a gap, in which the vehicle may have done anything
 GAP_CHANGE_TIME = 2.0  # s in which the velocity may change by the most that it has ever been
 GAP_YAW_RATE = 0.5  # rad/s, for a vehicle that has not yet turned
 
 Totals = tuple[float, ...]
 """The raw pose with its yaw unwrapped, then the running sums of `Travel`'s other fields."""
+_STANDSTILL = (0.0,) * len(Travel._fields[3:])
 
 
 class _Signal(NamedTuple):
@@ -31,33 +34,37 @@ class _Signal(NamedTuple):
     smooth: float = 0.0
     steady: float = 0.0
     change: float = 0.0
-    zigzag: float = 0.0
-    """The mean of −change · next change: the variance of white noise, but not of motion."""
     jitter: float = 0.0
+    """The standard deviation of the noise in one reading."""
+    count: int = 0
     top: float = 0.0
 
     def follow(self, raw: float, elapsed: float) -> _Signal:
-        previous, smooth, steady, change, zigzag, _, top = self
+        previous, smooth, steady, change, jitter, count, top = self
         weight = elapsed / (elapsed + SMOOTHING_TIME)
         smooth += weight * (raw - smooth)
-        zigzag += elapsed / (elapsed + JITTER_TIME) * (change * (previous - raw) - zigzag)
-        jitter = math.sqrt(zigzag) if zigzag > 0 and raw else 0.0
-        slack = SLACK * jitter * math.sqrt(weight / 2)
+        slack = 0.0
+        if raw:
+            # Second differences of white noise average twice its σ. Real steps are rare: clip them.
+            count += 1
+            kink = abs(raw - previous - change) / 2
+            kink = min(kink, 3 * jitter + LEAST_JITTER) if count > FIRST_READINGS else kink
+            jitter += max(1 / count, elapsed / (elapsed + JITTER_TIME)) * (kink - jitter)
+            slack = SLACK * jitter * math.sqrt(weight / 2)
         steady = min(max(steady, smooth - slack), smooth + slack)
-        return _Signal(raw, smooth, steady, raw - previous, zigzag, jitter, max(top, abs(smooth)))
+        return _Signal(raw, smooth, steady, raw - previous, jitter, count, max(top, abs(smooth)))
 
-    def nearest_to(self, earlier: float) -> float:
-        slack = STAND_IN * self.jitter
-        return min(max(earlier, self.steady - slack), self.steady + slack)
+    def trust(self, change: float, earlier_change: float) -> float:
+        return earlier_change if abs(change - earlier_change) < STAND_IN * self.jitter else change
 
 
 class _Entry(NamedTuple):
     odometry: Odometry
     speed: _Signal
     yaw_rate: _Signal
+    rates: Totals
+    """How fast each of the running sums grew since the reading before."""
     totals: Totals
-    unseen: tuple[float, float] = (0.0, 0.0)
-    """After a gap, the variances of shift and turn for each second of it."""
 
 
 class Odometer:
@@ -71,7 +78,7 @@ class Odometer:
         if not stamps:
             _, speed, yaw_rate, _ = odometry
             signals = _Signal(speed, speed, speed), _Signal(yaw_rate, yaw_rate, yaw_rate)
-            entries.append(_Entry(odometry, *signals, (0.0,) * len(Travel._fields)))
+            entries.append(_Entry(odometry, *signals, _STANDSTILL, (0.0, 0.0, 0.0, *_STANDSTILL)))
             stamps.append(odometry.stamp)
             return True
         place = bisect_left(stamps, odometry.stamp)
@@ -85,24 +92,31 @@ class Odometer:
 
     def totals(self, time: float) -> Totals:
         """Return the totals at `time`. Beyond either end, the nearest reading holds."""
-        entry = self._entry(time)
-        return _carry(entry.totals, entry, time - entry.odometry.stamp)
+        odometry, _, _, rates, totals = self._entry(time)
+        return _carry(totals, odometry, rates, time - odometry.stamp)
 
     def steady_velocity(self, time: float) -> tuple[float, float]:
         """Return the speed and yaw rate at `time`, smoothed."""
         entry = self._entry(time)
         return entry.speed.steady, entry.yaw_rate.steady
 
-    def independent_velocity(self, time: float) -> tuple[float, float]:
-        """Return about the speed and yaw rate at `time`, with none of that moment's noise.
+    def velocity_change(self, start: float, end: float) -> tuple[float, float]:
+        """Return about how speed and yaw rate changed, with none of the noise between these times.
 
         A latency is learnt by comparing changes of velocity with the filter's corrections. Noise
-        that is in both would pass for a latency, so an earlier mean stands in where it can.
+        that is in both would pass for a latency, so an earlier change stands in unless the
+        difference is plain.
         """
-        start, end = self.totals(time - EARLIER[0]), self.totals(time - EARLIER[1])
-        span, entry = EARLIER[0] - EARLIER[1], self._entry(time)
-        speed, yaw_rate = (end[4] - start[4]) / span, (end[5] - start[5]) / span
-        return entry.speed.nearest_to(speed), entry.yaw_rate.nearest_to(yaw_rate)
+        first, last = self._entry(start), self._entry(end)
+        speed, yaw_rate = last.speed, last.yaw_rate
+        changes = speed.steady - first.speed.steady, yaw_rate.steady - first.yaw_rate.steady
+        older, newer = (self._entry(end - age) for age in EARLIER)
+        span = newer.odometry.stamp - older.odometry.stamp
+        share = (end - start) / span if span else 0.0
+        return (
+            speed.trust(changes[0], share * (newer.speed.steady - older.speed.steady)),
+            yaw_rate.trust(changes[1], share * (newer.yaw_rate.steady - older.yaw_rate.steady)),
+        )
 
     def forget_before(self, time: float) -> None:
         count = max(bisect_left(self.stamps, time - EARLIER[0]) - 1, 0)
@@ -118,36 +132,32 @@ def travel_between(start: Totals, end: Totals) -> Travel:
 
 
 def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
-    elapsed = odometry.stamp - previous.odometry.stamp
-    speed = previous.speed.follow(odometry.speed, elapsed)
-    yaw_rate = previous.yaw_rate.follow(odometry.yaw_rate, elapsed)
-    unseen = 0.0, 0.0
-    if elapsed > LONGEST_PERIOD and any(odometry[1:]):
-        silence = elapsed - LONGEST_PERIOD
-        share = min(silence / GAP_CHANGE_TIME, 1.0) * silence / 2
-        shift, turn = speed.top * share, min(max(yaw_rate.top, GAP_YAW_RATE) * share, math.pi)
-        unseen = shift**2 / elapsed, turn**2 / elapsed
-    totals = _carry(previous.totals, (odometry, speed, yaw_rate, (), unseen), elapsed)
-    return _Entry(odometry, speed, yaw_rate, totals, unseen)
+    stamp, speed, yaw_rate, lateral_speed = odometry
+    elapsed = stamp - previous.odometry.stamp
+    speeds = previous.speed.follow(speed, elapsed)
+    yaw_rates = previous.yaw_rate.follow(yaw_rate, elapsed)
+    rates: Totals = _STANDSTILL
+    if speed or yaw_rate or lateral_speed:
+        unseen = (0.0, 0.0) if elapsed <= LONGEST_PERIOD else _unseen(elapsed, speeds, yaw_rates)
+        steady, turning = speeds.steady, yaw_rates.steady
+        surge, swerve = (speed - speeds.smooth) ** 2, (yaw_rate - yaw_rates.smooth) ** 2
+        rates = (1.0, steady, turning, steady * abs(turning), surge, swerve, *unseen)
+    totals = _carry(previous.totals, odometry, rates, elapsed)
+    return _Entry(odometry, speeds, yaw_rates, rates, totals)
 
 
-def _carry(
-    totals: Totals,
-    entry: tuple[Odometry, _Signal, _Signal, Totals, tuple[float, float]],
-    elapsed: float,
-) -> Totals:
-    """Return `totals` after `elapsed` seconds at the entry's velocity."""
-    x, y, yaw, duration, steady_ahead, steady_turn, surge, swerve, unseen_shift, unseen_turn = (
-        totals
-    )
-    (_, speed, yaw_rate, lateral_speed), speeds, yaw_rates, _, (shift_rate, turn_rate) = entry
+def _unseen(gap: float, speeds: _Signal, yaw_rates: _Signal) -> tuple[float, float]:
+    """Return the variances of shift and turn that each second of a gap adds."""
+    silence = gap - LONGEST_PERIOD
+    share = min(silence / GAP_CHANGE_TIME, 1.0) * silence / 2
+    shift, turn = speeds.top * share, min(max(yaw_rates.top, GAP_YAW_RATE) * share, math.pi)
+    return shift**2 / gap, turn**2 / gap
+
+
+def _carry(totals: Totals, odometry: Odometry, rates: Totals, elapsed: float) -> Totals:
+    _, speed, yaw_rate, lateral_speed = odometry
+    pose = follow_arc(totals[:3], speed * elapsed, lateral_speed * elapsed, yaw_rate * elapsed)
     return (
-        *follow_arc((x, y, yaw), speed * elapsed, lateral_speed * elapsed, yaw_rate * elapsed),
-        duration + elapsed if speed or yaw_rate or lateral_speed else duration,
-        steady_ahead + speeds.steady * elapsed,
-        steady_turn + yaw_rates.steady * elapsed,
-        surge + (speed - speeds.smooth) ** 2 * elapsed,
-        swerve + (yaw_rate - yaw_rates.smooth) ** 2 * elapsed,
-        unseen_shift + shift_rate * elapsed,
-        unseen_turn + turn_rate * elapsed,
+        *pose,
+        *[total + rate * elapsed for total, rate in zip(totals[3:], rates, strict=False)],
     )

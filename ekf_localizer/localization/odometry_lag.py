@@ -16,7 +16,7 @@ from ekf_localizer.localization.priors import SENSOR_PRIORS
 from ekf_localizer.localization.sensor import LATENCY, SWEEP_ERROR, Sensor
 from ekf_localizer.localization.timing import sweep_time
 
-USUAL_LAG = 0.005  # s, with as much doubt
+USUAL_LAG = 0.005  # s, either way
 DOUBTED_SHARE = 0.4  # of a latency that fits no stamp may be the odometry's after all
 
 
@@ -28,10 +28,10 @@ class _Habit(NamedTuple):
     leading: float
 
 
-LIKELY_BEAM = _Habit(4.0, 0.018, 0.004)
-UNLIKELY_BEAM = _Habit(0.7, 0.018, 0.004)
-SNAPSHOT = _Habit(20.0, 0.025, 0.025)  # A scan with no beam times, as simulators send.
-DETECTOR = _Habit(1.0, 0.018, 0.004)
+LIKELY_BEAM = _Habit(6.0, 0.015, 0.005)
+UNLIKELY_BEAM = _Habit(0.7, 0.015, 0.005)
+SNAPSHOT = _Habit(20.0, 0.025, 0.025)
+UNTIMED = _Habit(1.0, 0.015, 0.005)
 
 
 class Lag(NamedTuple):
@@ -47,7 +47,7 @@ def odometry_lag(belief: Belief) -> Lag:
     """Return the mean over the ways in which the stamps may be meant, and its spread."""
     latencies = [abs(belief.mean.item(s.first_state + LATENCY)) for s in belief.sensors.values()]
     doubt = math.hypot(USUAL_LAG, DOUBTED_SHARE * min(latencies, default=0.0))
-    ways = [(1.0, Lag(USUAL_LAG, (), doubt**2))]
+    ways = [(1.0, Lag(0.0, (), doubt**2))]
     for sensor in belief.sensors.values():
         ways += _exact_stamps(belief, sensor)
     # Cubed odds follow a clear favourite exactly, and still pass smoothly from one to another.
@@ -74,7 +74,7 @@ def _exact_stamps(belief: Belief, sensor: Sensor) -> Iterator[tuple[float, Lag]]
             (last, abs(sweep) - latency, by_latency + by_sweep),
         ]
     else:
-        stamps = [(SNAPSHOT if sensor.is_lidar else DETECTOR, -latency, by_latency)]
+        stamps = [(SNAPSHOT if sensor.is_snapshot else UNTIMED, -latency, by_latency)]
     for (odds, trailing, leading), lag, clock in stamps:
         slop = trailing if lag > 0 else leading
         sharpness = (SENSOR_PRIORS["latency"].std ** 2 + variance) / (

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.variance_components import Transition
 from ekf_localizer.geometry import wrap
 from ekf_localizer.localization.belief import Belief, Clock
@@ -49,10 +50,10 @@ def _step(belief: Belief, odometer: Odometer, time: float, wheelbase: float, clo
     jacobian[:3, : bicycle.SIZE] = by_state
     noise_jacobian[:3, :3] = by_motion
     # A latency shifts both ends of the step, so it shows only where the velocity changes.
-    velocity = odometer.independent_velocity(time)
-    for (speed, yaw_rate), end, sign in ((velocity, clock, 1), (belief.velocity, belief.clock, -1)):
-        for index, slope in end:
-            jacobian[:3, index] += by_motion.dot((sign * slope * speed, 0, sign * slope * yaw_rate))
+    _add_timing(jacobian, by_motion, belief.clock, odometer.velocity_change(belief.time, time))
+    if clock != belief.clock:
+        switch = clock + tuple((state, -slope) for state, slope in belief.clock)
+        _add_timing(jacobian, by_motion, switch, odometer.steady_velocity(time))
 
     shares = belief.distortions * (1 - lasting**2)
     shares[_NOISE_CELLS] = bicycle.noise_variances(travel, wheelbase)
@@ -66,4 +67,12 @@ def _step(belief: Belief, odometer: Odometer, time: float, wheelbase: float, clo
     belief.mean = belief.mean * kept
     belief.mean[:3] = x, y, wrap(yaw)
     belief.transform(Transition(jacobian, noise_jacobian, shares), known)
-    belief.time, belief.totals, belief.clock, belief.velocity = time, totals, clock, velocity
+    belief.time, belief.totals, belief.clock = time, totals, clock
+
+
+def _add_timing(
+    jacobian: Floats, by_motion: Floats, clock: Clock, velocity: tuple[float, float]
+) -> None:
+    by_time = by_motion.dot((velocity[0], 0.0, velocity[1]))
+    for state, slope in clock:
+        jacobian[:3, state] += slope * by_time

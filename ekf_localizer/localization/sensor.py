@@ -38,6 +38,7 @@ class Sensor(NamedTuple):
     sweep: float
     """The seconds from first to last beam, as its scans declare them."""
     is_lidar: bool
+    is_snapshot: bool
     stamps_last_beam: bool
     """The first scan arrived too soon after its stamp for that to be the first beam's."""
     clutter: float = 1.0

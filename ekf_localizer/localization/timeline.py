@@ -146,7 +146,6 @@ class Timeline:
         placed = (belief or present).copy()
         at_last_scan = time == present.time and placed.sensors.keys() == present.sensors.keys()
         placed.time, placed.clock = time, present.clock if at_last_scan else ()
-        placed.velocity = self.odometer.independent_velocity(time)
         placed.follow_clock(present.mean, self.odometer)
         placed.restart([0, 1, 2], np.array(pose), covariance)
         self._begin_at(placed)

@@ -75,7 +75,9 @@ def base_velocity(
     """Return how fast the base frame moves ahead, left and round."""
     speed, yaw_rate = odometer.steady_velocity(time)
     is_moving = abs(speed) + abs(yaw_rate) > 1e-6
-    second = bicycle.Travel(speed, 0.0, yaw_rate, float(is_moving), speed, yaw_rate)
+    second = bicycle.Travel(
+        speed, 0.0, yaw_rate, float(is_moving), speed, yaw_rate, speed * abs(yaw_rate)
+    )
     return bicycle.true_motion(calibration, second)
 
 

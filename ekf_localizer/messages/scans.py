@@ -45,6 +45,7 @@ def read_scan(message: Message, sensor: str, mount: Transform, parameters: Param
         ranges=ranges,
         intensities=intensities,
         time_increment=message.time_increment if timed else 0.0,
+        is_snapshot=not (message.time_increment or message.scan_time),
         range_min=nearest,
         range_max=farthest,
     )

@@ -13,6 +13,7 @@ FULL_TRUST, FULL_DOUBT = -5, 10  # The bounds of the tally of votes.
 
 PRIOR_WEIGHT = 1e-6  # (m/s)², so that the first real change of velocity outweighs it
 MEMORY = 0.999  # for each change of velocity
+SAMPLING_LAG = 0.01  # s
 
 ZERO_TWIST = Finding(
     "odometry twist is zero",
@@ -86,6 +87,8 @@ class TwistTiming:
             return end
         share = min(max(self._weighted_share / self._weight, 0.0), 1.0)
         stamp, speed, yaw_rate, lateral_speed = end
+        # A driver that holds a sample until the next trails the motion by half a short period.
+        share *= 1 - SAMPLING_LAG / max(stamp - start.stamp, 2 * SAMPLING_LAG)
         return Odometry(
             stamp,
             speed + share * (start.speed - speed),

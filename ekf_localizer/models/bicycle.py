@@ -60,6 +60,8 @@ class Travel(NamedTuple):
     steady_ahead: float
     """`ahead` without its noise. Regressing on noise would shrink the scale towards zero."""
     steady_turn: float
+    cornering: float = 0.0
+    """∫ speed · |yaw rate| dt."""
     surge: float = 0.0
     """∫ (speed − its recent mean)² dt."""
     swerve: float = 0.0
@@ -74,7 +76,7 @@ def true_motion(calibration: Sequence[float], travel: Travel) -> tuple[float, fl
     speed_scale, speed_bias, loss, crab, axle_offset, turn_scale, turn_bias, veer = calibration
     ahead, left, turn, duration = travel[:4]
     return (
-        speed_scale * ahead + speed_bias * duration - loss * _cornering(travel),
+        speed_scale * ahead + speed_bias * duration - loss * travel.cornering,
         left + crab * ahead + axle_offset * turn,
         turn_scale * turn + turn_bias * duration + veer * ahead,
     )
@@ -90,8 +92,7 @@ def move(state: Sequence[float], travel: Travel) -> tuple[Pose, Floats, Floats]:
     cos, sin = ratio * math.cos(yaw + turn / 2), ratio * math.sin(yaw + turn / 2)
     stretch = chord_ratio_slope(turn) / ratio
     x_by_turn, y_by_turn = stretch * dx - dy / 2, stretch * dy + dx / 2
-    t, s, a = travel[3:6]
-    c = -_cornering(travel)
+    t, s, a, c = travel.duration, travel.steady_ahead, travel.steady_turn, -travel.cornering
     # fmt: off
     jacobians = np.array((
         1.0, 0.0, -dy, cos * s, cos * t, cos * c, -sin * s, -sin * a,
@@ -129,10 +130,4 @@ def noise_variances(travel: Travel, wheelbase: float) -> tuple[float, ...]:
         turn_variance,
         CORNERING_NOISE**2 * turned,
         RESPONSE_NOISE**2 * abs(travel.swerve),
-    )
-
-
-def _cornering(travel: Travel) -> float:
-    return (
-        travel.steady_ahead * abs(travel.steady_turn / travel.duration) if travel.duration else 0.0
     )
