@@ -88,7 +88,7 @@ def _unresolved(landmark_map: LandmarkMap) -> Iterator[Finding]:
             f"{twins[0]} apart. Add or move a landmark off the pattern wherever it repeats, or "
             f"always give an initial pose. {NO_MATTER_WITH_IDS}",
         )
-    if sparse := [f"({pose.x:.1f}, {pose.y:.1f})" for pose, twin in places if not twin]:
+    if sparse := sorted({f"({pose.x:.1f}, {pose.y:.1f})" for pose, twin in places if not twin}):
         yield Finding(
             "too few landmarks",
             f"Too few landmarks can be seen from {', '.join(sparse)} for global localization. "

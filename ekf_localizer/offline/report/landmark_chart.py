@@ -12,7 +12,7 @@ from ekf_localizer.offline.report.landmark_offsets import Offset
 
 MOST_BARS = 40
 LEAST_SLOTS = 12
-LONGEST_LEVEL_ID = 3  # digits
+LONGEST_LEVEL_ID = 2  # digits
 LEAST_HEIGHT = 0.001  # m
 
 

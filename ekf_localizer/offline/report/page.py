@@ -84,11 +84,12 @@ def _own_findings(summary: Summary, misplaced: Sequence[Offset]) -> Iterator[Fin
             "on the bag's clock, and give --truth-offset and --truth-std if they apply.",
         )
     if misplaced and all(finding.cause != "landmarks moved" for finding in summary.findings):
+        worst, *others = misplaced
+        rest = f", the worst of {len(misplaced):,} that seem misplaced" if others else ""
         yield Finding(
             "landmarks moved",
-            f"Landmarks seen away from their places: {len(misplaced):,}, the farthest being "
-            f"{misplaced[0].landmark.id} at {style.length_text(misplaced[0].distance)}. The table "
-            "of landmarks says where they were seen. Measure them again, or survey the site.",
+            f"Landmark {worst.landmark.id} is seen {style.length_text(worst.distance)} from its "
+            f"place in the map{rest}. Put it back, or mend the map from the table of residuals.",
         )
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.results import State
 from ekf_localizer.offline.evaluation import ELLIPSE_95, LONGEST_GAP
 from ekf_localizer.offline.report import style
@@ -138,9 +138,14 @@ def _draw_landmarks(axes: Axes, landmark_map: LandmarkMap, shown: Integers) -> N
     size = 4.5 if few else 1.5
     axes.plot(x, y, "o", color=style.INK, markersize=size, label="landmark", rasterized=not few)
     for index in shown.tolist() if few else ():
-        landmark = landmark_map.landmarks[index]
-        place = landmark.x, landmark.y
-        axes.annotate(str(landmark.id), place, (5, 4), textcoords="offset points", fontsize=7.5)
+        _write_id(axes, landmark_map.landmarks[index], style.INK)
+
+
+def _write_id(axes: Axes, landmark: Landmark, colour: str) -> None:
+    place = landmark.x, landmark.y
+    axes.annotate(
+        str(landmark.id), place, (5, 4), textcoords="offset points", fontsize=7.5, color=colour
+    )
 
 
 def _draw_unmatched(axes: Axes, points: Floats, misplaced: Sequence[Offset]) -> None:
@@ -152,3 +157,5 @@ def _draw_unmatched(axes: Axes, points: Floats, misplaced: Sequence[Offset]) -> 
         x, y = np.transpose([(each.landmark.x, each.landmark.y) for each in misplaced])
         (rings,) = axes.plot(x, y, "o", color=style.RED, markersize=11, label="misplaced")
         rings.set(fillstyle="none", markeredgewidth=1.6)
+    for offset in misplaced[:MOST_LABELS]:
+        _write_id(axes, offset.landmark, style.RED)

@@ -52,7 +52,7 @@ def test_a_misplaced_landmark_is_named_at_the_top_and_marked_in_the_table():
     run, summary = moved()
     page = Page(run, summary._replace(findings=[]))
     assert page.values("header", "class") == ["warn"]
-    assert f"the farthest being {FAR.id} at " in page.text.partition("Path")[0]
+    assert f"Landmark {FAR.id} is seen " in page.text.partition("Path")[0]
     assert page.values("tr", "class").count("error") == 2
 
 
