@@ -14,6 +14,7 @@ from ekf_localizer.offline.run import Run
 
 FEWEST_SIGHTINGS = 10
 STANDS_OUT = 4.0  # times the offset of the typical landmark
+SCATTERS = 2.0  # Where beams happen to strike a far, thin pole can shift it by about its scatter.
 LEAST_MISPLACEMENT = 0.01  # m
 SURVEY_SIGMAS = 3.0
 
@@ -73,5 +74,5 @@ def _offset(landmark: Landmark, offsets: Floats, matched: bool) -> Offset:
 
 def _stands_out(offset: Offset, typical: float) -> bool:
     allowed = SURVEY_SIGMAS * (offset.landmark.std or 0.0)
-    least = max(STANDS_OUT * typical, offset.scatter, allowed, LEAST_MISPLACEMENT)
+    least = max(STANDS_OUT * typical, SCATTERS * offset.scatter, allowed, LEAST_MISPLACEMENT)
     return offset.sightings >= FEWEST_SIGHTINGS and offset.distance > least
