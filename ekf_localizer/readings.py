@@ -91,6 +91,12 @@ class Observations:
         ids = np.full(len(x), NO_ID) if ids is None else np.asarray(ids, dtype=np.int64)
         return cls(stamp, sensor, mount, np.hypot(x, y), np.arctan2(y, x), ids)
 
+    def revised(self, mount: Pose, ranges: Floats, bearings: Floats) -> Observations:
+        """Return the same sightings, placed anew."""
+        return Observations(
+            self.stamp, self.sensor, mount, ranges, bearings, self.ids, self.outlines
+        )
+
     def __len__(self) -> int:
         return len(self.ranges)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
+from scipy.linalg.lapack import dgesv  # numpy's wrapper costs more than so small an inverse.
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, identity
 
 Linearization = Callable[[Floats], tuple[Floats, Floats]]
 """From a state to the residual z - h(x), with its angles wrapped, and the Jacobian of h."""
@@ -67,7 +67,7 @@ def innovate(
     values, jacobian = linearize(prior.mean)
     for remaining in reversed(range(iterations)):
         cross = prior.covariance.dot(jacobian.T)
-        information = np.linalg.inv(jacobian.dot(cross) + noise)
+        information = dgesv(jacobian.dot(cross) + noise, identity(len(noise)))[2]
         gain = cross.dot(information)
         if remaining:
             step = gain.dot(values)
@@ -79,7 +79,7 @@ def innovate(
 def correct(prior: Gaussian, innovation: Innovation, noise: Floats) -> Correction:
     """Return the second half of `update`. Joseph's form stays positive definite under rounding."""
     values, _, gain, jacobian = innovation
-    kept = np.eye(len(gain)) - gain.dot(jacobian)
+    kept = identity(len(gain)) - gain.dot(jacobian)
     covariance = propagate(prior.covariance, kept, gain.dot(noise).dot(gain.T))
     posterior = Gaussian(prior.mean + gain.dot(values), (covariance + covariance.T) / 2)
     return Correction(posterior, *innovation)

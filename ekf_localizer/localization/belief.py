@@ -10,9 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.arrays import Floats, Integers, identity
 from ekf_localizer.filtering.kalman import Gaussian, propagate
 from ekf_localizer.filtering.variance_components import Transition
 from ekf_localizer.geometry import Pose
@@ -82,10 +81,11 @@ class Belief:
         means, stds, drifts = np.array(priors).T
         size, count = len(self.mean), len(priors)
         self.mean = np.append(self.mean, means)
-        self.covariance = block_diag(self.covariance, np.diag(stds**2))
+        self.covariance = _padded(self.covariance, count, count)
+        self.covariance[size:, size:] = np.diag(stds**2)
         self.drift_rates = np.append(self.drift_rates, drifts**2 / 3600)
         self.prior_variances = np.append(self.prior_variances, stds**2)
-        self.distortions = np.pad(self.distortions, ((0, len(levels)), (0, count)))
+        self.distortions = _padded(self.distortions, len(levels), count)
         if levels:
             self.noise = self.noise.extended(levels)
         embedding = np.eye(size + count, size)
@@ -102,8 +102,8 @@ class Belief:
         """Let some states jump by these variances."""
         known = np.zeros(len(self.mean))
         known[states] = variances
-        identity = np.eye(len(known))
-        self.transform(Transition(identity, identity, np.zeros((0, len(known)))), known)
+        ones = identity(len(known))
+        self.transform(Transition(ones, ones, np.zeros((0, len(known)))), known)
 
     def follow_clock(self, earlier_mean: Floats, odometer: Odometer) -> None:
         """Move `time` to where the clock puts it, now that the mean is no longer `earlier_mean`."""
@@ -120,3 +120,10 @@ class Belief:
         self.covariance = self.covariance * np.outer(kept, kept)
         self.covariance[np.ix_(states, states)] = covariance
         self.noise = self.noise._replace(steps=())
+
+
+def _padded(matrix: Floats, rows: int, columns: int) -> Floats:
+    height, width = matrix.shape
+    padded = np.zeros((height + rows, width + columns))
+    padded[:height, :width] = matrix
+    return padded

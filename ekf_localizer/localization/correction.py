@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.arrays import Floats, Integers, identity
 from ekf_localizer.filtering import kalman
 from ekf_localizer.filtering.robust import outlier_variances
 from ekf_localizer.filtering.variance_components import Measurement
@@ -50,12 +50,12 @@ def correct(
     linearize = _measurement_model(belief, sightings, chosen, landmarks, landmark_map, errors)
     doubt = belief.covariance.item(0, 0) + belief.covariance.item(1, 1)
     is_linear = doubt < 2 * CURVATURE * min(sightings.observations.ranges.tolist())
-    prior, noise = belief.gaussian, np.diag(variances)
+    prior, noise = belief.gaussian, identity(len(variances)) * variances
     innovation = kalman.innovate(prior, linearize, noise, 1 if is_linear else ITERATIONS)
     extra, surprises = outlier_variances(innovation.values, innovation.information)
     shares = nominal[levels] * factors[:, None]
     if surprises:
-        noise = np.diag(variances + extra)
+        noise = noise + identity(len(extra)) * extra
         shares *= 1 + extra / variances
         innovation = kalman.innovate(prior, linearize, noise, 1 if is_linear else ITERATIONS)
 

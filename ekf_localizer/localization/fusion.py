@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -57,9 +56,8 @@ def _prepare(
     sensor = belief.sensors[observations.sensor]
     x, y, yaw = observations.mount
     mount = Pose(x, y + belief.mean.item(sensor.first_state + SIDEWAYS_OFFSET), yaw)
-    seen = timing.deskew(
-        replace(observations, mount=mount), belief.calibration, odometer, belief.time, sweep
-    )
+    seen = observations.revised(mount, observations.ranges, observations.bearings)
+    seen = timing.deskew(seen, belief.calibration, odometer, belief.time, sweep)
     vx, vy, yaw_rate = velocity = timing.pose_velocity(belief, odometer)
     slack = 3.0 if belief.parked else 1.0
     parked = math.hypot(vx, vy) < slack * PARKED_SPEED and abs(yaw_rate) < slack * PARKED_YAW_RATE

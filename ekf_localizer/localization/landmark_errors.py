@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.arrays import Floats, Integers, identity
 from ekf_localizer.filtering.variance_components import Transition
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import Belief, PairKey
@@ -96,4 +96,5 @@ def _begin(belief: Belief, states: Integers, variances: Floats) -> None:
     is_new[states], known[states] = 1.0, variances
     shares = belief.distortions * is_new * belief.noise.factors[:, None]
     belief.mean = belief.mean * (1 - is_new)
-    belief.transform(Transition(np.diag(1 - is_new), np.eye(len(known)), shares), known)
+    ones = identity(len(known))
+    belief.transform(Transition(ones * (1 - is_new), ones, shares), known)

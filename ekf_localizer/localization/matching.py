@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
@@ -93,5 +91,5 @@ def _view(belief: Belief, sightings: Sightings) -> View:
         )
         variances[:, 0] += vx + vy
         variances[:, 1] += yaw_rate + (vx + vy) / seen.ranges**2
-    calibrated = replace(seen, ranges=true_ranges(belief, sightings))
+    calibrated = seen.revised(seen.mount, true_ranges(belief, sightings), seen.bearings)
     return View(calibrated, origin, covariance, variances, max(sensor.clutter, LEAST_CLUTTER))

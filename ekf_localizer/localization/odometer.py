@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from operator import sub
+from itertools import repeat
+from operator import add, mul, sub
 from typing import NamedTuple
 
 from ekf_localizer.models.arc import arc_between, follow_arc
@@ -15,9 +16,10 @@ SMOOTHING_TIME = 0.05  # s
 JITTER_TIME = 2.0  # s
 FIRST_READINGS = 10
 LEAST_JITTER = 1e-4
-SLACK = 3.0  # in standard deviations of the smoothed value
+SLACK = 4.0  # in standard deviations of the smoothed value
 EARLIER = (0.8, 0.25)  # s ago
 STAND_IN = 3.0  # jitters, beyond which a difference is plain
+LEAST_CHANGE = 1.5  # jitters; noise alone moves the steady value less
 LONGEST_PERIOD = 0.25  # s; a longer silence is a gap, in which the vehicle may have done anything
 GAP_CHANGE_TIME = 2.0  # s in which the velocity may change by the most that it has ever been
 GAP_YAW_RATE = 0.5  # rad/s, for a vehicle that has not yet turned
@@ -51,11 +53,16 @@ class _Signal(NamedTuple):
             kink = min(kink, 3 * jitter + LEAST_JITTER) if count > FIRST_READINGS else kink
             jitter += max(1 / count, elapsed / (elapsed + JITTER_TIME)) * (kink - jitter)
             slack = SLACK * jitter * math.sqrt(weight / 2)
-        steady = min(max(steady, smooth - slack), smooth + slack)
+        if abs(smooth) <= slack:
+            steady = 0.0
+        elif abs(steady - smooth) > slack:
+            steady = smooth + math.copysign(slack, steady - smooth)
         return _Signal(raw, smooth, steady, raw - previous, jitter, count, max(top, abs(smooth)))
 
-    def trust(self, change: float, earlier_change: float) -> float:
-        return earlier_change if abs(change - earlier_change) < STAND_IN * self.jitter else change
+    def trusted_change(self, present: float, earlier: float, share: float) -> float:
+        """Return the `present` change if it is plain, else a `share` of an `earlier` one."""
+        stand_in = share * earlier if abs(earlier) > LEAST_CHANGE * self.jitter else 0.0
+        return stand_in if abs(present - stand_in) < STAND_IN * self.jitter else present
 
 
 class _Entry(NamedTuple):
@@ -81,7 +88,7 @@ class Odometer:
             entries.append(_Entry(odometry, *signals, _STANDSTILL, (0.0, 0.0, 0.0, *_STANDSTILL)))
             stamps.append(odometry.stamp)
             return True
-        place = bisect_left(stamps, odometry.stamp)
+        place = len(stamps) if odometry.stamp > stamps[-1] else bisect_left(stamps, odometry.stamp)
         if place == 0 or (place < len(stamps) and stamps[place] == odometry.stamp):
             return False
         stamps.insert(place, odometry.stamp)
@@ -93,7 +100,8 @@ class Odometer:
     def totals(self, time: float) -> Totals:
         """Return the totals at `time`. Beyond either end, the nearest reading holds."""
         odometry, _, _, rates, totals = self._entry(time)
-        return _carry(totals, odometry, rates, time - odometry.stamp)
+        elapsed = time - odometry.stamp
+        return _carry(totals, odometry, rates, elapsed) if elapsed else totals
 
     def steady_velocity(self, time: float) -> tuple[float, float]:
         """Return the speed and yaw rate at `time`, smoothed."""
@@ -114,8 +122,10 @@ class Odometer:
         span = newer.odometry.stamp - older.odometry.stamp
         share = (end - start) / span if span else 0.0
         return (
-            speed.trust(changes[0], share * (newer.speed.steady - older.speed.steady)),
-            yaw_rate.trust(changes[1], share * (newer.yaw_rate.steady - older.yaw_rate.steady)),
+            speed.trusted_change(changes[0], newer.speed.steady - older.speed.steady, share),
+            yaw_rate.trusted_change(
+                changes[1], newer.yaw_rate.steady - older.yaw_rate.steady, share
+            ),
         )
 
     def forget_before(self, time: float) -> None:
@@ -157,7 +167,4 @@ def _unseen(gap: float, speeds: _Signal, yaw_rates: _Signal) -> tuple[float, flo
 def _carry(totals: Totals, odometry: Odometry, rates: Totals, elapsed: float) -> Totals:
     _, speed, yaw_rate, lateral_speed = odometry
     pose = follow_arc(totals[:3], speed * elapsed, lateral_speed * elapsed, yaw_rate * elapsed)
-    return (
-        *pose,
-        *[total + rate * elapsed for total, rate in zip(totals[3:], rates, strict=False)],
-    )
+    return (*pose, *map(add, totals[3:], map(mul, rates, repeat(elapsed))))

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.variance_components import Transition
 from ekf_localizer.geometry import wrap
 from ekf_localizer.localization.belief import Belief, Clock
@@ -44,8 +44,8 @@ def _step(belief: Belief, odometer: Odometer, time: float, wheelbase: float, clo
     new_view = math.hypot(x - state[0], y - state[1]) / DISTORTION_DISTANCE
     new_view += abs(yaw - state[2]) / DISTORTION_TURN
     lasting = 1.0 if belief.parked else math.exp(-new_view)
-    kept = np.where(belief.distortions.any(axis=0), lasting, 1.0)
-    noise_jacobian = np.eye(len(kept))
+    kept = np.where(belief.noise.factors.dot(belief.distortions), lasting, 1.0)
+    noise_jacobian = identity(len(kept)).copy()
     jacobian = noise_jacobian * kept
     jacobian[:3, : bicycle.SIZE] = by_state
     noise_jacobian[:3, :3] = by_motion

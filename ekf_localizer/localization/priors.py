@@ -24,7 +24,7 @@ GIVEN_SHARE = 0.2  # of the doubt remains; tyres and loads change between drives
 SENSOR_PRIORS = {
     "range_scale": Prior(1.0, 0.01, 0.001),
     "range_bias": Prior(0.0, 0.03, 0.003),
-    "latency": Prior(0.0, 0.1, 0.01),
+    "latency": Prior(0.0, 0.15, 0.01),
     "sweep_error": Prior(0.0, 0.07, 0.002),
     "sideways_offset": Prior(0.0, 0.0001, 0.0),
 }

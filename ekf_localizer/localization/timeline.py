@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -79,25 +80,29 @@ class Timeline:
         return False
 
     def add_observations(self, observations: Observations) -> None:
-        if observations.stamp < max(self.now, self.odometer.stamps[0] + WINDOW / 2) - WINDOW:
+        stamp, sensor = observations.stamp, observations.sensor
+        if stamp < max(self.now - WINDOW, self.odometer.stamps[0] - WINDOW / 2):
             self.dropped["scan too late"] += 1
-            return
-        if any(_same(event.observations, observations) for event in self._events):
-            self.dropped["repeated scan"] += 1
             return
         if len(self._events) - self._applied >= MOST_WAITING:
             self.dropped["scan with no odometry"] += 1
             del self._events[self._applied]
-        time = observations.stamp
-        if observations.sensor in self.belief.sensors:
-            time = sweep_span(self.belief, observations)[0]
+        time = sweep_span(self.belief, observations)[0] if sensor in self.belief.sensors else stamp
         # A change in the learnt latency must not reorder one sensor's scans.
         place = self._place(time)
-        for index, event in enumerate(self._events):
-            if event.observations.sensor == observations.sensor:
-                earlier = event.observations.stamp <= observations.stamp
-                place = max(place, index + 1) if earlier else min(place, index)
-        self._events.insert(place, _Event(time, observations, self.now - observations.stamp))
+        for index in reversed(range(len(self._events))):
+            other = self._events[index].observations
+            if other.sensor != sensor:
+                continue
+            if other.stamp < stamp:
+                place = max(place, index + 1)
+                break
+            if other.stamp > stamp:
+                place = min(place, index)
+            elif np.array_equal(other.bearings, observations.bearings):
+                self.dropped["repeated scan"] += 1
+                return
+        self._events.insert(place, _Event(time, observations, self.now - stamp))
         self._rewind(place)
 
     def advance(self) -> ScanResult | None:
@@ -130,7 +135,8 @@ class Timeline:
             self._forecast = Forecast(self.belief, self.odometer, wheelbase)
         start = self._forecast.belief
         if self.now - start.time > 2 * LONGEST_STEP:
-            start = predict(start, self.odometer, self.now - LONGEST_STEP / 2, wheelbase)
+            steps = (self.now - start.time) // LONGEST_STEP - 1
+            start = predict(start, self.odometer, start.time + steps * LONGEST_STEP, wheelbase)
             self._forecast = Forecast(start, self.odometer, wheelbase)
             self._forget_old()
         return self._forecast.at(self.now, self.odometer)
@@ -162,7 +168,7 @@ class Timeline:
         self._origin, self._applied, self._forecast = belief, 0, None
 
     def _place(self, time: float) -> int:
-        return bisect_right(self._events, time, key=lambda event: event.time)
+        return bisect_right(self._events, time, key=attrgetter("time"))
 
     def _rewind(self, place: int) -> None:
         if place < self._applied:
@@ -178,12 +184,3 @@ class Timeline:
         if is_idle and not self._applied and self._origin.time < horizon - HISTORY:
             self._origin = predict(self._origin, self.odometer, horizon, self.parameters.wheelbase)
         self.odometer.forget_before(min(self._origin.time, horizon) - LONGEST_SWEEP)
-
-
-def _same(one: Observations, other: Observations) -> bool:
-    """A detector may send several messages with one stamp, so the content counts too."""
-    return (
-        one.stamp == other.stamp
-        and one.sensor == other.sensor
-        and np.array_equal(one.bearings, other.bearings)
-    )

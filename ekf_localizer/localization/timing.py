@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -66,7 +65,9 @@ def deskew(
     points = lever + observations.ranges * np.exp(1j * (observations.bearings + mount.yaw))
     half_turn = np.exp(0.5j * turn)
     points = (points * half_turn + ahead + 1j * left) * half_turn - lever
-    return replace(observations, ranges=np.abs(points), bearings=np.angle(points) - mount.yaw)
+    return observations.revised(
+        mount, np.abs(points), np.arctan2(points.imag, points.real) - mount.yaw
+    )
 
 
 def base_velocity(

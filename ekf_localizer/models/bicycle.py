@@ -1,8 +1,8 @@
 """The kinematic bicycle, driven by odometry whose errors are part of the state.
 
     ahead = speed_scale · s + speed_bias · t − cornering_loss · s |θ| / t
-    left  = lateral + crab · s + axle_offset · θ
-    turn  = turn_scale · θ + turn_bias · t + veer · s
+    left  = lateral + crab · ahead + axle_offset · θ
+    turn  = turn_scale · θ + turn_bias · t + veer · ahead
 
 for a reported distance s and turn θ in a time t. The pose then follows that arc.
 """
@@ -74,9 +74,10 @@ class Travel(NamedTuple):
 def true_motion(calibration: Sequence[float], travel: Travel) -> tuple[float, float, float]:
     """Return how far the base frame went ahead, left and round."""
     speed_scale, speed_bias, loss, crab, axle_offset, turn_scale, turn_bias, veer = calibration
-    ahead, left, turn, duration = travel[:4]
+    distance, left, turn, duration = travel[:4]
+    ahead = speed_scale * distance + speed_bias * duration - loss * travel.cornering
     return (
-        speed_scale * ahead + speed_bias * duration - loss * travel.cornering,
+        ahead,
         left + crab * ahead + axle_offset * turn,
         turn_scale * turn + turn_bias * duration + veer * ahead,
     )
@@ -84,22 +85,35 @@ def true_motion(calibration: Sequence[float], travel: Travel) -> tuple[float, fl
 
 def move(state: Sequence[float], travel: Travel) -> tuple[Pose, Floats, Floats]:
     """Return the new pose, and its Jacobians by the state (3, SIZE) and by the motion (3, 3)."""
-    x, y, yaw = state[:3]
+    x, y, yaw, speed_scale, speed_bias, loss, crab, _, _, _, veer = state
     ahead, left, turn = true_motion(state[3:], travel)
     pose = follow_arc((x, y, yaw), ahead, left, turn)
     dx, dy = pose.x - x, pose.y - y
     ratio = chord_ratio(turn)
     cos, sin = ratio * math.cos(yaw + turn / 2), ratio * math.sin(yaw + turn / 2)
     stretch = chord_ratio_slope(turn) / ratio
-    x_by_turn, y_by_turn = stretch * dx - dy / 2, stretch * dy + dx / 2
+    # `x_turn` is ∂x/∂turn, and so on.
+    x_turn, y_turn = stretch * dx - dy / 2, stretch * dy + dx / 2
+    x_ahead, y_ahead = cos - crab * sin + veer * x_turn, sin + crab * cos + veer * y_turn
     t, s, a, c = travel.duration, travel.steady_ahead, travel.steady_turn, -travel.cornering
+    d = speed_scale * s + speed_bias * t + loss * c
+    # Each row: by the pose, by the errors of distance, by those of turning, by the motion.
     # fmt: off
     jacobians = np.array((
-        1.0, 0.0, -dy, cos * s, cos * t, cos * c, -sin * s, -sin * a,
-        x_by_turn * a, x_by_turn * t, x_by_turn * s, cos, -sin, x_by_turn,
-        0.0, 1.0, dx, sin * s, sin * t, sin * c, cos * s, cos * a,
-        y_by_turn * a, y_by_turn * t, y_by_turn * s, sin, cos, y_by_turn,
-        0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, a, t, s, 0.0, 0.0, 1.0,
+        1.0, 0.0, -dy,
+        x_ahead * s, x_ahead * t, x_ahead * c, -sin * d, -sin * a,
+        x_turn * a, x_turn * t, x_turn * d,
+        cos, -sin, x_turn,
+
+        0.0, 1.0, dx,
+        y_ahead * s, y_ahead * t, y_ahead * c, cos * d, cos * a,
+        y_turn * a, y_turn * t, y_turn * d,
+        sin, cos, y_turn,
+
+        0.0, 0.0, 1.0,
+        veer * s, veer * t, veer * c, 0.0, 0.0,
+        a, t, d,
+        0.0, 0.0, 1.0,
     )).reshape(3, -1)
     # fmt: on
     return pose, jacobians[:, :SIZE], jacobians[:, SIZE:]

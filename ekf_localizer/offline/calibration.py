@@ -50,7 +50,7 @@ def calibrate(drive: Drive, parameters: Parameters) -> Calibration:
     levels = {
         name: learnt.value
         for name, learnt in first.values.items()
-        if definitions[name].description.unit == LEVEL_UNIT
+        if learnt.determined and definitions[name].description.unit == LEVEL_UNIT
     }
     return _learn(drive, build_parameters(flatten(parameters) | levels)[0])
 
