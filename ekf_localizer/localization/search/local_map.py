@@ -66,7 +66,7 @@ class LocalMap:
         by_step[ERRORS:, :2] = np.tile(-rotation, (len(points), 1))
         by_step[ERRORS:, 2] = -perpendicular(points).ravel()
         jacobian = np.eye(len(mean))
-        jacobian[ERRORS:, ERRORS:] = np.kron(np.eye(len(points)), rotation)
+        jacobian[ERRORS:, ERRORS:] = _block_diagonal(np.tile(rotation, (len(points), 1, 1)))
         jacobian[:, :ERRORS] += by_step @ by_errors
         slip, wander = SLIP_VARIANCE * distance, WANDER_VARIANCE * distance
         noise = by_step * (slip, slip, wander + TURN_VARIANCE * abs(turn)) @ by_step.T
