@@ -1,88 +1,112 @@
-"""Where a survey lies in a frame that exists already: a landmark map's, or a path's."""
+"""Where a drive lies in a landmark map that exists already."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Booleans, Integers
 from ekf_localizer.errors import InputError
-from ekf_localizer.geometry import Pose, fit_pose
+from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.localization.search.search import Search
 from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
-from ekf_localizer.readings import NO_ID, Observations
+from ekf_localizer.readings import Observations
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
-from ekf_localizer.survey.frames import compose, interpolate
 from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors
 
 START_STDS = np.array([0.5, 0.5, 0.15])  # m, m, rad: of a start that was typed or searched for
 UNSTATED_STD, LEAST_STD = 0.01, 0.002  # m, of an existing landmark
-LEAST_SHARED = 2  # landmarks; one leaves the heading open
-FIT_ROUNDS = 20
-FIT_SCALE = 2.0  # times the median miss; a pose farther off counts for little
+SURE_SHARED = 5  # landmarks that a searched start must lead to, if the map has so many
+SEARCH_EVIDENCE = 4.0  # Far less than the localizer asks, as the whole drive then tests each start.
+SEARCHES = 10
+RIVAL_SHARE = 0.8
+REMEDY = (
+    "Check that the map is of this site, and give --initial-pose or a drive that passes more of "
+    "its landmarks."
+)
+
+
+class _Placing(NamedTuple):
+    start: Pose
+    anchors: Anchors
+    labels: Integers
+    """For each sighting, the existing landmark that it then shows, or `UNMATCHED`."""
+    shared: int
+
+    def contradicts(self, other: _Placing) -> bool:
+        agreed = (self.labels == other.labels)[self.labels != UNMATCHED]
+        return not agreed.any()
 
 
 def anchor(
     drive: Drive, followed: Followed, existing: LandmarkMap, given: Pose | None
 ) -> tuple[Pose, Anchors]:
     """Return the start in the existing map, and that map's landmarks as seen from the start."""
-    for start in _starts(drive, followed, existing, given):
-        anchors = _anchors(existing, start)
-        labels = np.unique(close_loops(drive, followed, anchors))
-        if np.count_nonzero((labels != UNMATCHED) & (labels < len(existing))) >= LEAST_SHARED:
-            return start, anchors
-    if given is None:
+    typed = None if given is None else _place(drive, followed, existing, given, 0)
+    if typed is not None and typed.shared >= min(SURE_SHARED, len(existing)):
+        return typed[:2]
+    found = list(_searched(drive, followed, existing))
+    best = _clear_leader(found, min(SURE_SHARED, len(existing))) or typed
+    if best is None:
+        raise InputError(f"The drive cannot be placed in the existing map beyond doubt. {REMEDY}")
+    return best[:2]
+
+
+def require_agreement(confirmed: Booleans, missing: Booleans) -> None:
+    """Refuse a placing by which most of the existing landmarks in view are not there."""
+    if np.count_nonzero(missing) > np.count_nonzero(confirmed):
         raise InputError(
-            "The drive cannot be placed in the existing map beyond doubt. Check that the map is of "
-            "this site, and give --initial-pose or a drive that passes more of its landmarks."
+            f"The drive does not fit the existing map: {np.count_nonzero(missing):,} of its "
+            f"landmarks are missing, and {np.count_nonzero(confirmed):,} are seen. {REMEDY}"
         )
-    return given, _anchors(existing, given)
 
 
-def fit_to_path(times: Floats, poses: Floats, reference: Floats) -> tuple[Pose, float]:
-    """Return the survey's frame in that of rows of t, x, y and yaw, and the median miss.
-
-    The fit is robust, since the localizer that gave those rows may have started out wrong.
-    """
-    ours = interpolate(times, poses, reference[:, 0])
-    # A second point, a metre ahead, holds the heading even on a short drive.
-    points, targets = (
-        np.vstack([path, compose(path, np.array([1.0, 0.0, 0.0]))])[:, :2]
-        for path in (ours, reference[:, 1:])
-    )
-    weights = np.ones(len(points))
-    for _ in range(FIT_ROUNDS):
-        frame = fit_pose(points, targets, weights)
-        misses = np.hypot(*(frame.transform(points) - targets).T)
-        weights = 1 / (misses**2 + (FIT_SCALE * np.median(misses)) ** 2 + LEAST_STD**2)
-    return frame, float(np.median(misses))
+def _place(
+    drive: Drive, followed: Followed, existing: LandmarkMap, pose: Pose, look: int
+) -> _Placing:
+    """Try the drive with the base at `pose` in the map at one look."""
+    start = pose.compose(Pose(*followed.poses[look].tolist()).inverse())
+    anchors = _anchors(existing, start)._replace(placed_at=look)
+    labels = close_loops(drive, followed, anchors)
+    labels[labels >= len(existing)] = UNMATCHED
+    return _Placing(start, anchors, labels, len(np.unique(labels[labels != UNMATCHED])))
 
 
-def _starts(
-    drive: Drive, followed: Followed, existing: LandmarkMap, given: Pose | None
-) -> Iterator[Pose]:
-    """Yield the user's start, and if that will not do, the one that the global search finds."""
-    if given is not None:
-        yield given
-    search = Search(existing)
-    for index, look in enumerate(drive.looks):
-        rows, base = drive.rows(index), Pose(*followed.poses[index].tolist())
-        is_known = np.array([id_ in existing.index_of_id for id_ in look.ids.tolist()], bool)
-        steady = (followed.tracks[rows] != UNMATCHED) & (is_known | (look.ids == NO_ID))
-        points = base.compose(look.mount).inverse().transform(followed.points[rows][steady])
-        seen = replace(
-            Observations.from_points(look.stamp, points, look.ids[steady]), mount=look.mount
-        )
-        # Nothing is in this field of view, as the map may well be out of date.
-        if fix := search.add(Glance(seen, Velocity(), FieldOfView()), base):
-            yield Pose(*fix.mean.tolist()).compose(base.inverse())
-            return
+def _clear_leader(placings: list[_Placing], least_shared: int) -> _Placing | None:
+    leader = max(placings, key=lambda placing: placing.shared, default=None)
+    if leader is None or leader.shared < least_shared:
+        return None
+    rivals = (placing for placing in placings if placing.shared >= RIVAL_SHARE * leader.shared)
+    return None if any(map(leader.contradicts, rivals)) else leader
+
+
+def _searched(drive: Drive, followed: Followed, existing: LandmarkMap) -> Iterator[_Placing]:
+    """Yield what the global search finds: at most one in each part of the drive."""
+    search, resume = Search(existing), 0
+    for index in range(len(drive.looks)):
+        base = Pose(*followed.poses[index].tolist())
+        if index >= resume and (
+            fix := search.add(_glance(drive, followed, index), base, SEARCH_EVIDENCE)
+        ):
+            yield _place(drive, followed, existing, Pose(*fix.mean.tolist()), index)
+            search, resume = Search(existing), index + len(drive.looks) // SEARCHES
+
+
+def _glance(drive: Drive, followed: Followed, index: int) -> Glance:
+    """Return a look, de-skewed, with nothing to hold against a map that lacks landmarks."""
+    look = drive.looks[index]
+    sensor = Pose(*followed.poses[index].tolist()).compose(look.mount)
+    points = sensor.inverse().transform(followed.points[drive.rows(index)])
+    seen = Observations.from_points(look.stamp, points, look.ids, mount=look.mount)
+    outlines = look.outlines and replace(look.outlines, reflective=np.zeros(len(look), bool))
+    return Glance(replace(seen, outlines=outlines), Velocity(), FieldOfView())
 
 
 def _anchors(existing: LandmarkMap, start: Pose) -> Anchors:

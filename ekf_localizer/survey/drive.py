@@ -49,6 +49,8 @@ class Sightings(NamedTuple):
     """As in `Outlines`, and NaN for the user's own detector."""
     range_per_radius: Floats
     reflective: Booleans
+    resolved: Booleans
+    """Whether enough beams met it to show that it has any width."""
 
 
 @dataclass(frozen=True)
@@ -159,8 +161,9 @@ def _sightings(index: int, look: Observations) -> Sightings:
     common = np.full(len(look), index), look.ids, noise.swapaxes(0, 1), distortion.sum(axis=0)
     if (outlines := look.outlines) is None:
         zeros = np.zeros(len(look))
-        return Sightings(*common, zeros, zeros + np.nan, zeros, zeros > 0)
+        return Sightings(*common, zeros, zeros + np.nan, zeros, zeros > 0, zeros > 0)
     offsets = (outlines.sweep_fractions - 0.5) * (outlines.scan.time_increment != 0)
+    shape = outlines.radii, outlines.range_per_radius
     return Sightings(
-        *common, offsets, outlines.radii, outlines.range_per_radius, outlines.reflective
+        *common, offsets, *shape, outlines.reflective, outlines.radius_limits[:, 0] > 0
     )

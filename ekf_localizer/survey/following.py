@@ -9,14 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.geometry import Pose
-from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.localization.association import GATE, View, associate
 from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import NO_ID, Observations
+from ekf_localizer.readings import NO_ID
 from ekf_localizer.survey.calibration import Assumptions, sensor_columns
 from ekf_localizer.survey.drive import Drive
-from ekf_localizer.survey.frames import compose, levers, project
+from ekf_localizer.survey.matching import Glimpse, match_by_place
 from ekf_localizer.survey.moments import Moment, moment_of, step_between
 from ekf_localizer.survey.sighting_model import Fit, fit_sightings
 from ekf_localizer.survey.window import Window
@@ -25,7 +22,8 @@ STEADY_SIGHTINGS, STEADY_TIME = 3, 0.3  # s; only then may a track steer the pos
 PATIENCE = 1.5  # s for which a track that is not yet steady may go unseen
 REMEMBERED = 30  # steady tracks that stay in the window though they are out of sight
 MOST_TRACKS = 160
-CLUTTER = 0.5
+RADIUS_DOUBT = 0.3  # of the radius that one scan suggests
+NEAREST = 0.01  # m
 
 
 @dataclass
@@ -53,16 +51,6 @@ class Followed(NamedTuple):
     """Where each sighting lies by the pose of its time."""
 
 
-class _Glimpse(NamedTuple):
-    """The calibrated sightings of one look."""
-
-    look: int
-    moment: Moment
-    measured: Floats
-    variances: Floats
-    ids: Integers
-
-
 def follow(drive: Drive, assumptions: Assumptions, ignored_ids: set[int]) -> Followed:
     return _Follower(drive, assumptions, ignored_ids).run()
 
@@ -75,6 +63,7 @@ class _Follower:
         self._tracks: list[_Track] = []
         """In the window's order."""
         self._all_tracks: list[_Track] = []
+        self._last_matches = np.zeros(len(drive.sensor_names), np.int64)
 
     def run(self) -> Followed:
         drive, window, assumptions = self._drive, self._window, self._assumptions
@@ -87,7 +76,7 @@ class _Follower:
             if len(moment.measured):
                 glimpse = self._glimpse(look, moment)
                 numbers.append(self._take(glimpse))
-                points.append(project(self._sensor(glimpse), glimpse.measured))
+                points.append(glimpse.points(window.pose))
             poses.append(window.pose)
             covariances.append(window.pose_covariance)
             before = moment
@@ -97,17 +86,17 @@ class _Follower:
         path = np.array(poses), np.array(covariances)
         return Followed(*path, window.values.copy(), tracks, np.concatenate(points))
 
-    def _glimpse(self, look: int, moment: Moment) -> _Glimpse:
+    def _glimpse(self, look: int, moment: Moment) -> Glimpse:
         drive = self._drive
         rows, sensor, sightings = drive.rows(look), drive.sensors[look], drive.sightings
         bias = self._window.values[sensor_columns(sensor)[0]]
         levels = self._assumptions.calibration.sensor_levels[sensor]
         variances = levels @ sightings.variances[rows] + sightings.lasting[rows]
-        variances[:, 0] += np.nan_to_num(0.3 * sightings.radii[rows]) ** 2
-        measured = np.maximum(moment.measured - (bias, 0), (0.01, -np.inf))
-        return _Glimpse(look, moment, measured, variances, sightings.ids[rows])
+        variances[:, 0] += np.nan_to_num(RADIUS_DOUBT * sightings.radii[rows]) ** 2
+        measured = np.maximum(moment.measured - (bias, 0), (NEAREST, -np.inf))
+        return Glimpse(look, moment, drive.mounts[look], measured, variances, sightings.ids[rows])
 
-    def _take(self, glimpse: _Glimpse) -> Integers:
+    def _take(self, glimpse: Glimpse) -> Integers:
         """Match, fuse and start tracks. Return the number of each sighting's track."""
         slots, is_new = self._match(glimpse)
         numbers = np.full(len(slots), UNMATCHED)
@@ -124,7 +113,7 @@ class _Follower:
             numbers[newcomers] = self._start(glimpse, newcomers)
         return numbers
 
-    def _match(self, glimpse: _Glimpse) -> tuple[Integers, Booleans]:
+    def _match(self, glimpse: Glimpse) -> tuple[Integers, Booleans]:
         """Return each sighting's slot in the window, and whether it is clearly something new."""
         slot_of_id = {track.id: slot for slot, track in enumerate(self._tracks)}
         slot_of_id[NO_ID] = UNMATCHED
@@ -132,28 +121,13 @@ class _Follower:
         nameless = glimpse.ids == NO_ID
         is_new = slots == UNMATCHED
         if self._tracks and nameless.any():
-            matches, is_clear = self._match_by_place(glimpse)
+            sensor = self._drive.sensors[glimpse.look]
+            matches, is_clear = match_by_place(glimpse, self._window, self._last_matches[sensor])
+            self._last_matches[sensor] = np.count_nonzero(matches != UNMATCHED)
             slots, is_new = np.where(nameless, matches, slots), np.where(nameless, is_clear, is_new)
         return slots, is_new
 
-    def _match_by_place(self, glimpse: _Glimpse) -> tuple[Integers, Booleans]:
-        window, sensor = self._window, self._sensor(glimpse)
-        covariance, variances = window.relative_doubt()
-        rows = np.column_stack([window.positions, np.sqrt(variances)]).tolist()
-        nearby = LandmarkMap(Landmark(0, x, y, std=std) for x, y, std in rows)
-        lever, (ranges, bearings) = levers(sensor - window.pose), glimpse.measured.T
-        seen = Observations(0.0, "", Pose(), ranges, bearings, glimpse.ids)
-        view = View(seen, Pose(*sensor), lever @ covariance @ lever.T, glimpse.variances, CLUTTER)
-        matches = associate(view, nearby)
-
-        is_clear = matches == UNMATCHED
-        if is_clear.any():  # A second track on one landmark would make every match ambiguous.
-            gaps, nearest = nearby.tree.query(project(sensor, glimpse.measured))
-            spread = np.maximum(glimpse.variances[:, 0], glimpse.variances[:, 1] * ranges**2)
-            is_clear &= (gaps**2 > GATE * spread) | np.isin(nearest, matches)
-        return matches, is_clear
-
-    def _fuse(self, glimpse: _Glimpse, slots: Integers) -> Integers:
+    def _fuse(self, glimpse: Glimpse, slots: Integers) -> Integers:
         """Correct the window by the steady tracks. Return those whose id showed elsewhere."""
         steady = np.array([track.is_steady for track in self._tracks] + [False])
         rows = np.flatnonzero(steady[slots])
@@ -176,8 +150,8 @@ class _Follower:
             self._window.keep(kept)
             self._tracks = list(compress(self._tracks, kept))
 
-    def _start(self, glimpse: _Glimpse, rows: Integers) -> Integers:
-        positions = project(self._sensor(glimpse), glimpse.measured[rows])
+    def _start(self, glimpse: Glimpse, rows: Integers) -> Integers:
+        positions = glimpse.points(self._window.pose)[rows]
         columns = sensor_columns(self._drive.sensors[glimpse.look])
         fit = self._fit(glimpse, rows, positions)
         self._window.add(positions, fit, columns, glimpse.variances[rows])
@@ -188,13 +162,10 @@ class _Follower:
         self._all_tracks += tracks
         return numbers
 
-    def _sensor(self, glimpse: _Glimpse) -> Floats:
-        return compose(self._window.pose, self._drive.mounts[glimpse.look])
-
-    def _fit(self, glimpse: _Glimpse, rows: Integers, positions: Floats) -> Fit:
+    def _fit(self, glimpse: Glimpse, rows: Integers, positions: Floats) -> Fit:
         drive, look = self._drive, glimpse.look
         offsets = drive.sightings.sweep_offsets[drive.rows(look)][rows]
         pose, velocity = self._window.pose, glimpse.moment.velocity
         return fit_sightings(
-            glimpse.measured[rows], pose, drive.mounts[look], velocity, offsets, positions
+            glimpse.measured[rows], pose, glimpse.mount, velocity, offsets, positions
         )

@@ -38,7 +38,3 @@ def compose(parents: Floats, children: Floats) -> Floats:
 def project(sensors: Floats, measured: Floats) -> Floats:
     """Return the (n, 2) points that these sensors measured at these ranges and bearings."""
     return sensors[..., :2] + polar_to_points(measured[:, 0], measured[:, 1] + sensors[..., 2])
-
-
-def interpolate(times: Floats, poses: Floats, wanted: Floats) -> Floats:
-    return np.column_stack([np.interp(wanted, times, column) for column in poses.T])

@@ -17,6 +17,7 @@ from ekf_localizer.survey.problem import Anchors, Problem, Solution
 
 TWIN_SCATTERS = 4.0  # Landmarks closer than this many times their sightings' scatter may be one,
 SEEN_TOGETHER = 0.1  # unless this share of the rarer one's scans shows both.
+LEAST_HALF_SIZE = 0.04  # m
 NEIGHBOURS = 3
 LEAST_SIGHTINGS = 3
 
@@ -42,7 +43,8 @@ def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solut
     labels, looks = solution.labels[rows], problem.drive.sightings.looks[rows]
     misses = np.hypot(*(problem.points(solution)[rows] - solution.positions[labels]).T)
     scatter = np.nan_to_num(groups.quantiles(labels, misses, count, 0.5))
-    reach = TWIN_SCATTERS / 2 * scatter + np.fmax(solution.radii, 0.04)
+    half_sizes = np.fmax(solution.radii, LEAST_HALF_SIZE)
+    reach = TWIN_SCATTERS / 2 * scatter + half_sizes
     reach[: len(anchors.variances)] += 2 * np.sqrt(anchors.variances)
 
     gaps, nearest = cKDTree(solution.positions).query(solution.positions, NEIGHBOURS + 1)
@@ -52,6 +54,7 @@ def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solut
     together = seen[one].multiply(seen[other]) @ np.ones(len(solution.poses))
     counts, ids = solution.counts, ids_of(problem, solution)
     twins = together <= SEEN_TOGETHER * np.minimum(counts[one], counts[other])
+    twins |= gaps[one, place] < half_sizes[one] + half_sizes[other]  # One, split by the detector.
     twins &= (ids[one] == NO_ID) | (ids[other] == NO_ID)
     twins &= np.maximum(one, other) >= len(anchors.positions)
 

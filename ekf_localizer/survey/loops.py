@@ -13,23 +13,25 @@ from scipy.spatial.distance import cdist
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.filtering.kalman import propagate
-from ekf_localizer.geometry import Pose, fit_pose
-from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.localization.association import GATE, View, associate
+from ekf_localizer.geometry import Pose
+from ekf_localizer.localization.association import GATE
 from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import NO_ID, Observations
+from ekf_localizer.readings import NO_ID
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
 from ekf_localizer.survey.frames import levers, rotations
+from ekf_localizer.survey.matching import point_map
 from ekf_localizer.survey.problem import Anchors
+from ekf_localizer.survey.recognition import recognise
 
 CONSTELLATION = 20  # tracks
 NEW_TRACKS = 3  # between two attempts
-LEAST_MATCHES = 2
-MARGIN = 10.0  # log-odds; a false loop would bend the whole map
+LEAST_SIGHTINGS = 8  # Briefer tracks are mostly of things that move.
 DRIFT_ALLOWANCE = 4.0  # times the variance that the filter admits to
 LEAST_DRIFT = np.array([0.05, 0.05, 0.005]) ** 2
+TIED = 4  # tracks on anchors, after which it no longer matters how well the drive was placed
+LARGEST_DRIFT = 15.0  # m
 LEAST_TRACK_STD = 0.02  # m
 WARP = 0.004  # m by which a constellation may be out of shape, for each metre from its middle
 
@@ -45,20 +47,26 @@ class Tracks(NamedTuple):
 
 def close_loops(drive: Drive, followed: Followed, anchors: Anchors) -> Integers:
     """Return a label for each sighting, or `UNMATCHED`. The anchors have the first labels."""
-    named = drive.sightings.ids != NO_ID
-    rows = np.flatnonzero((followed.tracks != UNMATCHED) & ~named)
-    members = np.unique(followed.tracks[rows], return_inverse=True)[1]
-    tracks = _summarize(members, followed.points[rows], drive.sightings.looks[rows])
-    labels = np.full(len(named), UNMATCHED)
-    labels[rows] = _Closer(tracks, followed, anchors).run()[members]
+    ids, tracks = drive.sightings.ids, followed.tracks
+    named = (tracks != UNMATCHED) & (ids != NO_ID)
+    lengths = np.bincount(tracks + 1)[tracks + 1]
+    rows = np.flatnonzero((tracks != UNMATCHED) & ~named & (lengths >= LEAST_SIGHTINGS))
+    members = np.unique(tracks[rows], return_inverse=True)[1]
+    lasting = _summarize(members, followed.points[rows], drive.sightings.looks[rows])
 
-    named &= followed.tracks != UNMATCHED
-    ids, members = np.unique(drive.sightings.ids[named], return_inverse=True)
-    anchor_of_id = {id_: label for label, id_ in enumerate(anchors.ids.tolist())}
-    spare = len(anchors.ids) + len(tracks.positions)
-    by_id = [anchor_of_id.get(id_, label) for label, id_ in enumerate(ids.tolist(), spare)]
-    labels[named] = np.array(by_id, np.int64)[members]
+    # The labels are those of the anchors, then of the lasting tracks, of all tracks, and of ids.
+    first_brief = len(anchors.ids) + len(lasting.positions)
+    labels = np.where(tracks == UNMATCHED, UNMATCHED, first_brief + tracks)
+    labels[rows] = _Closer(lasting, followed, anchors).run()[members]
+    labels[named] = _labels_by_id(ids[named], anchors, first_brief + tracks.max() + 1)
     return labels
+
+
+def _labels_by_id(sighted: Integers, anchors: Anchors, first_spare: int) -> Integers:
+    ids, members = np.unique(sighted, return_inverse=True)
+    anchor_of_id = {id_: label for label, id_ in enumerate(anchors.ids.tolist())}
+    labels = [anchor_of_id.get(id_, spare) for spare, id_ in enumerate(ids.tolist(), first_spare)]
+    return np.array(labels, np.int64)[members]
 
 
 def _summarize(members: Integers, points: Floats, looks: Integers) -> Tracks:
@@ -75,7 +83,7 @@ class _Closer:
     def __init__(self, tracks: Tracks, followed: Followed, anchors: Anchors) -> None:
         self._tracks, self._followed = tracks, followed
         self._offset = len(anchors.positions)
-        self._start_variances = anchors.start_variances
+        self._anchors = anchors
         self._positions = np.vstack([anchors.positions, tracks.positions])
         self._variances = np.append(anchors.variances, tracks.variances)
         self._last_looks = np.append(np.zeros(self._offset, np.int64), tracks.last_looks)
@@ -98,14 +106,12 @@ class _Closer:
         old = self._old_landmarks(begun, own, points)
         if not len(old):
             return
-        drift = self._drift(look, self._last_looks[old].min(), old.min() < self._offset)
+        drift = self._drift(look, self._last_looks[old].min())
         variances = tracks.variances[members] + (WARP * np.hypot(*(points - pose[:2]).T)) ** 2
-        matches = _recognise(pose, drift, points, variances, self._map_of(old))
-        found = matches != UNMATCHED
-        if np.count_nonzero(found) >= LEAST_MATCHES:
-            targets, weights = self._positions[old[matches[found]]], 1 / variances[found]
-            self._path_in_map = fit_pose(tracks.positions[members[found]], targets, weights)
-            self._positions[own] = self._path_in_map.transform(tracks.positions[members])
+        old_map = point_map(self._positions[old], self._variances[old])
+        if correction := recognise(pose, drift, points, variances, old_map):
+            self._path_in_map = correction.compose(self._path_in_map)
+            self._positions[own] = correction.transform(points)
             self._merge_nearest(own, variances, old)
 
     def _constellation(self, begun: int, look: int) -> Integers:
@@ -122,25 +128,21 @@ class _Closer:
         is_old = labels == np.arange(len(labels))
         is_old[own] = False
         old, middle = np.flatnonzero(is_old), points.mean(axis=0)
-        reach = 1.5 * np.hypot(*(points - middle).T).max() + 5
+        reach = np.hypot(*(points - middle).T).max() + LARGEST_DRIFT
         near: Integers = old[np.hypot(*(self._positions[old] - middle).T) < reach]
         return near
 
-    def _drift(self, look: int, since: int, from_start: bool) -> Floats:
+    def _drift(self, look: int, since: int) -> Floats:
         """Return the covariance, in the map, that the pose has gained between two looks."""
         poses, covariances = self._followed.poses, self._followed.covariances
         lever = levers(poses[look] - poses[since])
         sizes, axes = np.linalg.eigh(covariances[look] - lever @ covariances[since] @ lever.T)
         drift = DRIFT_ALLOWANCE * (axes * np.abs(sizes)) @ axes.T
-        if from_start:
-            lever = levers(poses[look])
-            drift += (lever * self._start_variances) @ lever.T
+        if np.count_nonzero(self._labels[self._offset :] < self._offset) < TIED:
+            lever = levers(poses[look] - poses[self._anchors.placed_at])
+            drift += (lever * self._anchors.start_variances) @ lever.T
         rotation = rotations(np.array(self._path_in_map.yaw))
         return propagate(drift, rotation, np.diag(LEAST_DRIFT))
-
-    def _map_of(self, old: Integers) -> LandmarkMap:
-        rows = np.column_stack([self._positions[old], np.sqrt(self._variances[old])]).tolist()
-        return LandmarkMap(Landmark(0, x, y, std=std) for x, y, std in rows)
 
     def _merge_nearest(self, own: Integers, variances: Floats, old: Integers) -> None:
         """Now that the constellation is in place, join each track to the landmark under it."""
@@ -150,11 +152,3 @@ class _Closer:
         self._labels[own[close]] = nearest[close]
         np.maximum.at(self._last_looks, nearest[close], self._last_looks[own[close]])
         self._labels = self._labels[self._labels]
-
-
-def _recognise(
-    pose: Pose, covariance: Floats, points: Floats, variances: Floats, old: LandmarkMap
-) -> Integers:
-    seen = Observations.from_points(0.0, pose.inverse().transform(points))
-    polar = np.column_stack([variances, variances / np.maximum(seen.ranges, 1e-3) ** 2])
-    return associate(View(seen, pose, covariance, polar, len(seen) / 2), old, MARGIN)

@@ -32,6 +32,8 @@ class Anchors(NamedTuple):
     variances: Floats = np.zeros(0)
     ids: Integers = np.zeros(0, np.int64)
     radii: Floats = np.zeros(0)
+    placed_at: int = 0
+    """The look at which the drive was placed among them, with the doubt `start_variances`."""
 
     def pad(self, chosen: Booleans) -> Booleans:
         """Return a choice of landmarks with the anchors chosen too."""

@@ -33,7 +33,8 @@ def huber(term: Term) -> Floats:
 
 def student(term: Term) -> Floats:
     """Lets go of what lies far out, such as a wrong match or a skid."""
-    return (TAILS + term.residuals.shape[1]) / (TAILS + term.squares)
+    weights: Floats = (TAILS + term.residuals.shape[1]) / (TAILS + term.squares)
+    return weights
 
 
 def pull_together(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:

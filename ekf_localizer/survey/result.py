@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import compress, count
+from itertools import count
 
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.localization.health import CONFIRMATION_TIME
 from ekf_localizer.readings import NO_ID
-from ekf_localizer.survey.anchoring import LEAST_SHARED, fit_to_path
+from ekf_localizer.survey.alignment import fit_to_path
+from ekf_localizer.survey.anchoring import require_agreement
+from ekf_localizer.survey.drive import NoLandmarksError
 from ekf_localizer.survey.frames import compose, rotations
 from ekf_localizer.survey.labelling import ids_of
+from ekf_localizer.survey.notes import drive_notes, existing_notes, jump_notes
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
+from ekf_localizer.survey.selection import LEAST_PRESENCE, presence, worth_mapping
+from ekf_localizer.survey.shapes import describe
 from ekf_localizer.survey.uncertainty import uncertainty
 
-CONFIRMATION_TIME = 2.0  # s
-LONG_BLINDNESS = 10.0  # m driven with no landmark in sight
-SHORT_DRIVE = 1.0  # m
-DISAGREEMENT, LEAST_DISAGREEMENT = 4.0, 0.05  # standard deviations, and m
+STD_DECIMALS = 4
 POOR_ALIGNMENT = 0.25  # m
-MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -73,29 +74,32 @@ class Survey:
 
 
 def conclude(
-    problem: Problem,
-    solution: Solution,
-    anchors: Anchors,
-    landmarks: list[Landmark],
-    mapped: Booleans,
-    existing: LandmarkMap,
-    start: Pose,
+    problem: Problem, solution: Solution, anchors: Anchors, existing: LandmarkMap
 ) -> Survey:
-    """Add the `mapped` landmarks to `existing`, which is empty for a new map."""
+    """Add what is worth mapping, in the frame of the start, to a map that may be empty."""
+    landmarks, known = describe(problem, solution), len(existing)
+    presences = presence(problem, solution, landmarks)
+    missing = presences[:known] < LEAST_PRESENCE
+    require_agreement(solution.counts[:known] > 0, missing)
+    mapped = anchors.pad(worth_mapping(problem, solution, landmarks, presences))
+    if not mapped.any():
+        raise NoLandmarksError("Nothing that was observed stood still and was seen often")
+
     stds, covariances = uncertainty(problem, solution, anchors, mapped)
-    ids = _numbered(ids_of(problem, solution)[mapped][len(existing) :], existing)
-    surveyed = list(zip(compress(landmarks, mapped), stds.tolist(), strict=True))[len(existing) :]
+    new = np.flatnonzero(mapped)[known:]
+    ids = _numbered(ids_of(problem, solution)[new], existing)
     added = [
-        landmark._replace(id=id_, std=round(std, 4))
-        for id_, (landmark, std) in zip(ids, surveyed, strict=True)
+        landmarks[label]._replace(id=id_, std=round(std, STD_DECIMALS))
+        for label, id_, std in zip(new, ids, stds[known:].tolist(), strict=True)
     ]
     is_mapped = np.append(mapped, False)[solution.labels]
     times, looks = np.unique(problem.times, return_index=True)
     confirmed = _near_in_time(times, problem.times[problem.drive.sightings.looks[is_mapped]])
     notes = [
         *problem.drive.notes,
-        *_drive_notes(times, solution.poses[looks], confirmed),
-        *_existing_notes(solution, anchors),
+        *drive_notes(times, solution.poses[looks], confirmed),
+        *jump_notes(problem, solution),
+        *existing_notes(solution, anchors, missing),
     ]
     return Survey(
         LandmarkMap([*existing.landmarks, *added], existing.frame_id),
@@ -106,7 +110,7 @@ def conclude(
         confirmed,
         problem.points(solution)[~is_mapped],
         notes,
-    ).moved_to(start)
+    )
 
 
 def _moved(landmark: Landmark, frame: Pose) -> Landmark:
@@ -124,46 +128,3 @@ def _near_in_time(times: Floats, sighted: Floats) -> Booleans:
     before, after = np.sort(sighted).searchsorted([times - CONFIRMATION_TIME, times], "right")
     near: Booleans = after > before
     return near
-
-
-def _drive_notes(times: Floats, poses: Floats, confirmed: Booleans) -> Iterator[str]:
-    driven = np.append(0, np.hypot(*np.diff(poses[:, :2], axis=0).T).cumsum())
-    if np.ptp(poses[:, :2], axis=0).max() < SHORT_DRIVE:
-        yield (
-            "The vehicle hardly moved, so sizes are rough, and corners may have passed for poles. "
-            "Drive round the landmarks for a better map."
-        )
-    blind = driven - np.maximum.accumulate(driven * confirmed)
-    if blind.max() > LONG_BLINDNESS:
-        yield (
-            f"No landmark was in sight for {blind.max():.0f} m, up to "
-            f"{times[blind.argmax()] - times[0]:.0f} s into the drive, so the map may be bent "
-            "there. Add landmarks along that stretch, which the picture marks."
-        )
-
-
-def _existing_notes(solution: Solution, anchors: Anchors) -> Iterator[str]:
-    known = len(anchors.positions)
-    seen = solution.counts[:known] > 0
-    if known and np.count_nonzero(seen) < LEAST_SHARED:
-        yield (
-            f"Fewer than {LEAST_SHARED} landmarks of the existing map were recognised, so the new "
-            "ones are only as right as --initial-pose. Check it, or drive past more of them."
-        )
-    elif not seen.all():
-        yield (
-            f"Not seen where the existing map has them, and kept: {_listed(anchors.ids[~seen])}. "
-            "Delete any that were moved or taken down."
-        )
-    misses = np.hypot(*(solution.positions[:known] - anchors.positions).T)
-    off = misses > np.maximum(DISAGREEMENT * np.sqrt(anchors.variances), LEAST_DISAGREEMENT)
-    if off.any():
-        yield (
-            f"Seen up to {misses.max():.2f} m from where the existing map has them, and kept as "
-            f"they were: {_listed(anchors.ids[off])}. To survey them anew, delete them first."
-        )
-
-
-def _listed(ids: Integers) -> str:
-    more = f" and {len(ids) - MOST_NAMED:,} more" if len(ids) > MOST_NAMED else ""
-    return f"id {', '.join(map(str, ids[:MOST_NAMED]))}{more}"

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ekf_localizer.arrays import Booleans, Floats
+from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.association import GATE
@@ -21,11 +21,11 @@ from ekf_localizer.survey.problem import Problem, Solution
 LEAST_FIT = 0.75  # The share of an id's sightings that must fall on one spot.
 LEAST_PRESENCE, PLAIN_PRESENCE = 0.2, 0.8
 """Of the looks that could show it. Legs and corners pass for plain poles, so those need more."""
-LEAST_SIGHTINGS, PLAIN_SIGHTINGS = 6, 10
-PLAIN_SHARE, NEAR_REFLECTORS = 0.5, 5
-"""A plain pole adds nothing if it is seen much less often than the reflectors nearest to it."""
+REFLECTOR_SIGHTINGS, SIGHTINGS = 4, 10
+PLAIN_SHARE, NEAR_REFLECTORS = 0.5, 5  # of the sightings that so many nearest ones have
+ECHO_DISTANCE, ECHO_SHARE = 0.4, 0.2  # m, and of the landmark's sightings
 USUAL_RANGE = 0.8  # The quantile of a landmark's ranges up to which a detector should report it.
-MOST_WITNESSES = 0.2  # s; looks closer in time than this tell the same about what is absent
+WITNESS_PERIOD = 0.2  # s; looks closer in time than this tell the same about what is absent
 
 
 def roaming_ids(problem: Problem, solution: Solution) -> set[int]:
@@ -65,18 +65,38 @@ def presence(problem: Problem, solution: Solution, landmarks: list[Landmark]) ->
     return np.where(ids_of(problem, solution) == NO_ID, shown / chances, 1.0)
 
 
-def worth_mapping(solution: Solution, landmarks: list[Landmark], presences: Floats) -> Booleans:
-    counts, positions = solution.counts, solution.positions
-    worthy: Booleans = (counts >= LEAST_SIGHTINGS) & (presences >= LEAST_PRESENCE)
+def worth_mapping(
+    problem: Problem, solution: Solution, landmarks: list[Landmark], presences: Floats
+) -> Booleans:
     is_plain = np.array([landmark.reflective is False for landmark in landmarks], bool)
-    reflectors = worthy & np.array([bool(landmark.reflective) for landmark in landmarks], bool)
-    needed = np.full(len(counts), float(PLAIN_SIGHTINGS))
-    if np.count_nonzero(reflectors) >= NEAR_REFLECTORS:
-        nearest = cKDTree(positions[reflectors]).query(positions, NEAR_REFLECTORS)[1]
-        usual = np.quantile(counts[reflectors][nearest], 0.75, axis=1)
-        needed = np.maximum(needed, PLAIN_SHARE * usual)
-    worthy &= ~is_plain | ((counts >= needed) & (presences >= PLAIN_PRESENCE))
+    is_reflector = np.array([bool(landmark.reflective) for landmark in landmarks], bool)
+    worthy: Booleans = solution.counts >= np.where(is_reflector, REFLECTOR_SIGHTINGS, SIGHTINGS)
+    worthy &= presences >= np.where(is_plain, PLAIN_PRESENCE, LEAST_PRESENCE)
+    worthy &= ~is_plain | _rivals_reflectors(problem, solution, worthy & is_reflector)
+    worthy[_echoes(solution)] = False
     return worthy
+
+
+def _rivals_reflectors(problem: Problem, solution: Solution, reflectors: Booleans) -> Booleans:
+    """Where reflectors mark the site, a plain thing has to be a clear pole that adds to them."""
+    counts, positions, rows = solution.counts, solution.positions, solution.rows
+    if np.count_nonzero(reflectors) < NEAR_REFLECTORS:
+        return np.ones(len(counts), bool)
+    nearest = cKDTree(positions[reflectors]).query(positions, NEAR_REFLECTORS)[1]
+    usual = np.percentile(counts[reflectors][nearest], 75, axis=1)
+    resolved = np.bincount(
+        solution.labels[rows], problem.drive.sightings.resolved[rows], len(counts)
+    )
+    rivals: Booleans = (counts >= PLAIN_SHARE * usual) & (resolved >= SIGHTINGS)
+    return rivals
+
+
+def _echoes(solution: Solution) -> Integers:
+    """Return what is seen beside a landmark now and then: its stray returns, or passers-by."""
+    pairs = cKDTree(solution.positions).query_pairs(ECHO_DISTANCE, output_type="ndarray")
+    counts = solution.counts[pairs]
+    echoes: Integers = pairs[counts < ECHO_SHARE * counts[:, ::-1]]
+    return echoes
 
 
 def _as_suspect(landmark: Landmark) -> Landmark:
@@ -85,12 +105,12 @@ def _as_suspect(landmark: Landmark) -> Landmark:
 
 
 def _witnesses(problem: Problem) -> list[int]:
-    """Return a few looks a second from each sensor, leaving out those that only fill gaps."""
+    """Return a few looks a second from each sensor, leaving out those that were blind."""
     drive = problem.drive
     spread = {
-        (look.sensor, look.stamp // MOST_WITNESSES): index
+        (look.sensor, look.stamp // WITNESS_PERIOD): index
         for index, look in enumerate(drive.looks)
-        if len(look) or look.outlines
+        if len(look) or (look.outlines and np.isfinite(look.outlines.scan.ranges).any())
     }
     return list(spread.values())
 

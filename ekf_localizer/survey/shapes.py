@@ -15,7 +15,8 @@ from ekf_localizer.readings import Outlines
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 
-BRIGHT_SHARE = 0.2  # of its sightings; a reflector is dull from afar, or from some sides
+BRIGHT_SHARE, LEAST_BRIGHT = 0.1, 3
+"""Of its sightings. A reflector may be dull from afar, or from some sides."""
 STRIP_VIEWS = 24  # The nearest sightings of a strip from which its wall is fitted.
 WALL_REACH = 0.25  # m along the wall, to either side
 LEAST_WALL_BEAMS = 5
@@ -50,14 +51,17 @@ def with_radii(problem: Problem, solution: Solution, anchors: Anchors) -> Soluti
 def describe(problem: Problem, solution: Solution) -> list[Landmark]:
     """Return the landmarks with what the scans tell of them. Their ids are their indices."""
     rows, count = _scanned_rows(problem, solution), len(solution.positions)
-    shares = groups.means(solution.labels[rows], problem.drive.sightings.reflective[rows], count)
+    bright = np.bincount(solution.labels[rows], problem.drive.sightings.reflective[rows], count)
+    is_reflector = bright >= np.maximum(BRIGHT_SHARE * solution.counts, LEAST_BRIGHT)
     nearest_first = rows[problem.measured[rows, 0].argsort()]
     members = groups.members(solution.labels[nearest_first], count)
     landmarks = []
-    for label, ((x, y), radius) in enumerate(zip(solution.positions, solution.radii, strict=True)):
+    for label, ((x, y), radius) in enumerate(
+        zip(solution.positions.tolist(), solution.radii, strict=True)
+    ):
         landmark = Landmark(label, x, y)
         if len(members[label]):
-            landmark = landmark._replace(reflective=bool(shares[label] > BRIGHT_SHARE))
+            landmark = landmark._replace(reflective=bool(is_reflector[label]))
         if radius > 0:
             landmark = landmark._replace(radius=_size(radius))
         elif wall := _wall(problem, solution, nearest_first[members[label]]):

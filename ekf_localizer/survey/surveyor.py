@@ -21,7 +21,7 @@ from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 from ekf_localizer.survey.refinement import excess_noise, pull_together, refine
 from ekf_localizer.survey.result import Survey, conclude
-from ekf_localizer.survey.selection import LEAST_PRESENCE, presence, roaming_ids, worth_mapping
+from ekf_localizer.survey.selection import LEAST_PRESENCE, presence, roaming_ids
 from ekf_localizer.survey.shapes import describe, with_radii
 
 MOST_ATTEMPTS = 3
@@ -35,7 +35,8 @@ class _Draft(NamedTuple):
     problem: Problem
     solution: Solution
     anchors: Anchors
-    start_in_map: Pose
+    start: Pose
+    """In the map."""
 
 
 def survey(
@@ -46,19 +47,21 @@ def survey(
     """Map the landmarks of a drive, in the frame of `existing`, `initial_pose` or the start."""
     given = parameters.initial_pose
     start = Pose(given.x, given.y, given.yaw) if parameters.set_initial_pose else None
-    problem, solution, anchors, start = _best_draft(drive, parameters, existing, start)
+    draft = _best_draft(drive, parameters, existing, start)
     for _ in range(POLISHING_ROUNDS):
-        solution = relabel(problem, merge_twins(problem, solution, anchors), anchors)
-        presences = presence(problem, solution, describe(problem, solution))
-        is_still = presences >= LEAST_PRESENCE
-        solution, presences = keep(solution, is_still, anchors), presences[anchors.pad(is_still)]
-        problem, solution = refine(problem, with_radii(problem, solution, anchors), anchors)
-    landmarks = describe(problem, solution)
-    mapped = anchors.pad(worth_mapping(solution, landmarks, presences))
-    if not mapped.any():
-        raise NoLandmarksError("Nothing that was observed stood still and was seen often")
-    frame = LandmarkMap([], parameters.global_frame_id or "map") if existing is None else existing
-    return conclude(problem, solution, anchors, landmarks, mapped, frame, start)
+        draft = _polished(draft)
+    if existing is None:
+        existing = LandmarkMap([], parameters.global_frame_id or "map")
+    return conclude(draft.problem, draft.solution, draft.anchors, existing).moved_to(draft.start)
+
+
+def _polished(draft: _Draft) -> _Draft:
+    """Give every sighting its landmark anew, drop what comes and goes, and refine the rest."""
+    problem, solution, anchors, start = draft
+    solution = relabel(problem, merge_twins(problem, solution, anchors), anchors)
+    is_still = presence(problem, solution, describe(problem, solution)) >= LEAST_PRESENCE
+    solution = with_radii(problem, keep(solution, is_still, anchors), anchors)
+    return _Draft(*refine(problem, solution, anchors), anchors, start)
 
 
 def _best_draft(
