@@ -47,7 +47,8 @@ class Recording:
         self.map = load_map(folder / "map.yaml")
         self._truth_point = Pose(*facts.get("truth_point", ()))
         self._truth = read_truth_file(folder / "truth.csv")
-        self._truth[:, 3] = np.unwrap(self._truth[:, 3])
+        has_yaw = np.isfinite(self._truth[:, 3])
+        self._truth[has_yaw, 3] = np.unwrap(self._truth[has_yaw, 3])
         with open_bag(folder / "bag") as bag:
             roles = choose_topics(bag.topics, TopicChoice(), "scan", [])
             self._readings = list(read_readings(bag, roles, Intake(Parameters())))

@@ -23,7 +23,7 @@ UNUSUAL_STRAYS = 3.0  # times the usual
 LEAST_CONTRADICTION = 0.4  # s
 LEAST_CONFLICTING_SCANS = 3
 LEAST_ABSENT = 2  # Landmarks; a single one may have been moved.
-SUSPECT_LATENCY = 0.2  # s
+SUSPECT_LATENCY, ABSURD_LATENCY = 0.2, 0.4  # s, with doubts and without
 
 
 @dataclass
@@ -122,7 +122,7 @@ class Health:
             self._challenge(result, findings, habit, now)
         elif settled or not self.doubts:
             self._accept(habit, matches, strays, now)
-        if self._is_guess and self.doubts and _drags_the_filter(result, findings):
+        if self._is_guess and _drags_the_filter(result, findings, self.doubts > 0):
             self.contradicted = True
 
     @property
@@ -164,13 +164,12 @@ def _is_strained(result: ScanResult, matches: int) -> bool:
     return result.nis > STRAINED_NIS * (matches + 1)
 
 
-def _drags_the_filter(result: ScanResult, findings: Findings) -> bool:
+def _drags_the_filter(result: ScanResult, findings: Findings, doubted: bool) -> bool:
     """Tell whether the filter is bending its calibration to fit a wrong guess at the pose.
 
     It always fuses a sighting with an id, and under way it can take metres for latency.
     """
-    by_id = bool(findings.misplaced)
-    by_latency = (
-        findings.matches > 0 and abs(result.time - result.observations.stamp) > SUSPECT_LATENCY
-    )
-    return by_id or by_latency
+    latency = abs(result.time - result.observations.stamp) if findings.matches else 0.0
+    if doubted:
+        return bool(findings.misplaced) or latency > SUSPECT_LATENCY
+    return latency > ABSURD_LATENCY
