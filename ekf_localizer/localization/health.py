@@ -118,12 +118,12 @@ class Health:
         self.plausible = supported and (settled or solid)
         resting = self.plausible and now < self._rest_until
         self.doubts = self.doubts + 1 if doubtful and not resting else 0
-        if not supported:
+        if self._is_guess and _drags_the_filter(result, findings, self.doubts > 0):
+            self.contradicted = True
+        elif not supported:
             self._challenge(result, findings, habit, now)
         elif settled or not self.doubts:
             self._accept(habit, matches, strays, now)
-        if self._is_guess and _drags_the_filter(result, findings, self.doubts > 0):
-            self.contradicted = True
 
     @property
     def _is_guess(self) -> bool:
