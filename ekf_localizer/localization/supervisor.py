@@ -68,7 +68,8 @@ class Supervisor:
 
     def place(self, pose: Pose, covariance: Floats, time: float) -> None:
         """Track from this pose, with what was learnt while there was no doubt."""
-        sound = self._sound_beliefs[0] if self._health.doubts else None
+        troubled = self._health.doubts or self._health.contradicted
+        sound = self._sound_beliefs[0] if troubled else None
         self.timeline.place(pose, covariance, time, sound)
         self._sound_beliefs.extend([self.timeline.belief] * 2)
         self._health = Health()
