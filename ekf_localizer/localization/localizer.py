@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +32,7 @@ LOOSEST_GUESS = np.array([100.0, 100.0, math.pi])
 LEAST_INDEPENDENCE = 1e-3  # The least eigenvalue of usable correlations.
 BEYOND_THE_MAP = 10.0  # m outside its landmarks at which a lost vehicle may be
 MEMORY = 0.98  # The share of the match statistics that outlasts a scan.
+KEPT_RESULTS = 256  # The newest, for a caller that seldom takes them.
 
 
 class Localizer:
@@ -47,7 +48,7 @@ class Localizer:
         self._parameters = parameters
         self._given: tuple[Pose, Floats] | None = None
         self._detectors: dict[str, Detector] = {}
-        self._results: list[ScanResult] = []
+        self._results: deque[ScanResult] = deque(maxlen=KEPT_RESULTS)
         self._dropped: Counter[str] = Counter()
         self._recent = (0.0, 0.0, 0.0)
         """Fading sums of observations, matches and NIS."""
@@ -88,7 +89,8 @@ class Localizer:
 
     def take_results(self) -> list[ScanResult]:
         """Return the scans applied since the last call. A scan may wait for its odometry."""
-        results, self._results = self._results, []
+        results = list(self._results)
+        self._results.clear()
         return results
 
     def set_pose(self, pose: Pose, covariance: Floats | None = None) -> None:

@@ -47,7 +47,10 @@ def odometry_priors(parameters: Parameters) -> dict[str, Prior]:
         "turn_bias": Prior(0.0, 0.01, 0.005),
         "veer": Prior(0.0, 0.07, 0.05),
     }
-    if parameters.wheelbase:  # A car's yaw errors come from its steering, and vanish at rest.
-        priors["turn_bias"] = Prior(0.0, 0.002, 0.001)
-        priors["veer"] = Prior(0.0, 0.02 / parameters.wheelbase, 0.005 / parameters.wheelbase)
+    if parameters.wheelbase:
+        # A car's wheels roll where they point. Its yaw errors are the steering's, and none at rest.
+        priors["cornering_loss"] = Prior(0.0, 0.03, 0.01)
+        priors["crab"] = Prior(0.0, 0.02, 0.005)
+        priors["turn_bias"] = Prior(0.0, 0.001, 0.001)
+        priors["veer"] = Prior(0.0, 0.01 / parameters.wheelbase, 0.005 / parameters.wheelbase)
     return {name: priors[name] for name in bicycle.CALIBRATION}

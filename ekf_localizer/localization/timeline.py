@@ -76,7 +76,9 @@ class Timeline:
             return True
         else:
             stamps = self.odometer.stamps
-            self._rewind(self._place(stamps[stamps.index(stamp) - 1] - LONGEST_SWEEP / 2))
+            unchanged_until = stamps[stamps.index(stamp) - 1] - LONGEST_SWEEP
+            self._rewind(self._place(unchanged_until))
+            self._forecast = None
         return False
 
     def add_observations(self, observations: Observations) -> None:

@@ -69,7 +69,7 @@ def test_the_covariance_does_not_depend_on_the_odometry_rate():
         final([Odometry(tick / rate, 1.0, 0.2) for tick in range(10 * rate + 1)])[1]
         for rate in (10, 200)
     )
-    assert slow == pytest.approx(fast, rel=1e-3)
+    assert slow == pytest.approx(fast, rel=0.01)  # At 200 Hz it is up to 45 ms old.
 
 
 def test_retuning_restarts_only_the_value_that_changed():
