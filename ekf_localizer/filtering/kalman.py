@@ -46,7 +46,8 @@ class Correction(NamedTuple):
 
 def propagate(covariance: Floats, jacobian: Floats, noise: Floats) -> Floats:
     """Return J P Jᵀ + noise: the covariance after a motion, or that of an innovation."""
-    return jacobian.dot(covariance).dot(jacobian.T) + noise
+    carried: Floats = jacobian.dot(covariance).dot(jacobian.T)
+    return carried + noise
 
 
 def update(

@@ -38,26 +38,26 @@ class _Signal(NamedTuple):
     change: float = 0.0
     jitter: float = 0.0
     """The standard deviation of the noise in one reading."""
-    count: int = 0
+    samples: int = 0
     top: float = 0.0
 
     def follow(self, raw: float, elapsed: float) -> _Signal:
-        previous, smooth, steady, change, jitter, count, top = self
+        previous, smooth, steady, change, jitter, samples, top = self
         weight = elapsed / (elapsed + SMOOTHING_TIME)
         smooth += weight * (raw - smooth)
         slack = 0.0
         if raw:
             # Second differences of white noise average twice its σ. Real steps are rare: clip them.
-            count += 1
+            samples += 1
             kink = abs(raw - previous - change) / 2
-            kink = min(kink, 3 * jitter + LEAST_JITTER) if count > FIRST_READINGS else kink
-            jitter += max(1 / count, elapsed / (elapsed + JITTER_TIME)) * (kink - jitter)
+            kink = min(kink, 3 * jitter + LEAST_JITTER) if samples > FIRST_READINGS else kink
+            jitter += max(1 / samples, elapsed / (elapsed + JITTER_TIME)) * (kink - jitter)
             slack = SLACK * jitter * math.sqrt(weight / 2)
         if abs(smooth) <= slack:
             steady = 0.0
         elif abs(steady - smooth) > slack:
             steady = smooth + math.copysign(slack, steady - smooth)
-        return _Signal(raw, smooth, steady, raw - previous, jitter, count, max(top, abs(smooth)))
+        return _Signal(raw, smooth, steady, raw - previous, jitter, samples, max(top, abs(smooth)))
 
     def trusted_change(self, present: float, earlier: float, share: float) -> float:
         """Return the `present` change if it is plain, else a `share` of an `earlier` one."""

@@ -35,7 +35,7 @@ class ScanResult(NamedTuple):
 
     observations: Observations
     landmarks: Integers
-    """For each observation, the index in the map of the landmark that it matched, or `UNMATCHED`."""
+    """For each observation, the index in the map of its landmark, or `UNMATCHED`."""
     points: Floats | None = None
     """(n, 2) observed centres in the map frame, by the corrected pose; None while there is none."""
     nis: float = 0.0
