@@ -24,7 +24,7 @@ from ekf_localizer.parameters.definitions import (
 from ekf_localizer.readings import Observations
 
 ODOMETRY_AGE = 0.04  # s; a stamp further ahead than this shows late odometry, not a prompt scan
-DETERMINED_SHARE = 0.4  # of the prior standard deviation
+DETERMINED_SHARE = 0.6  # of the prior standard deviation
 DETERMINED_EVIDENCE = 2.0  # degrees of freedom
 
 

@@ -44,8 +44,8 @@ def odometry_priors(parameters: Parameters) -> dict[str, Prior]:
         "crab": Prior(0.0, 0.04, 0.01),
         "axle_offset": Prior(parameters.rear_axle_offset, 0.1, 0.005),
         "turn_scale": Prior(1.0, 0.1, 0.1),
-        "turn_bias": Prior(0.0, 0.01, 0.005),
-        "veer": Prior(0.0, 0.07, 0.05),
+        "turn_bias": Prior(0.0, 0.01, 0.02),
+        "veer": Prior(0.0, 0.1, 0.05),
     }
     if parameters.wheelbase:
         # A car's wheels roll where they point. Its yaw errors are the steering's, and none at rest.
