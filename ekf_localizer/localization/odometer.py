@@ -9,7 +9,7 @@ from operator import add, mul, sub
 from typing import NamedTuple
 
 from ekf_localizer.models.arc import arc_between, follow_arc
-from ekf_localizer.models.bicycle import Travel
+from ekf_localizer.models.bicycle import Travel, cornering_rate
 from ekf_localizer.readings import Odometry
 
 SMOOTHING_TIME = 0.05  # s
@@ -151,7 +151,7 @@ def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
         unseen = (0.0, 0.0) if elapsed <= LONGEST_PERIOD else _unseen(elapsed, speeds, yaw_rates)
         steady, turning = speeds.steady, yaw_rates.steady
         surge, swerve = (speed - speeds.smooth) ** 2, (yaw_rate - yaw_rates.smooth) ** 2
-        rates = (1.0, steady, turning, steady * abs(turning), surge, swerve, *unseen)
+        rates = (1.0, steady, turning, cornering_rate(steady, turning), surge, swerve, *unseen)
     totals = _carry(previous.totals, odometry, rates, elapsed)
     return _Entry(odometry, speeds, yaw_rates, rates, totals)
 

@@ -18,6 +18,7 @@ from ekf_localizer.localization.timing import sweep_time
 
 USUAL_LAG = 0.005  # s, either way
 DOUBTED_SHARE = 0.4  # of a latency that fits no stamp may be the odometry's after all
+CAUTION = 3.0  # on the variance of a latency, whose early estimates have heavy tails
 
 
 class _Habit(NamedTuple):
@@ -62,7 +63,7 @@ def odometry_lag(belief: Belief) -> Lag:
 def _exact_stamps(belief: Belief, sensor: Sensor) -> Iterator[tuple[float, Lag]]:
     """Yield the lag for each stamp that the driver may intend, with its odds against none."""
     state = sensor.first_state + LATENCY
-    latency, variance = belief.mean.item(state), belief.covariance.item(state, state)
+    latency, variance = belief.mean.item(state), CAUTION * belief.covariance.item(state, state)
     by_latency = ((state, -1.0),)
     if sensor.sweep:
         sweep = sweep_time(belief, sensor, sensor.sweep)

@@ -16,17 +16,19 @@ class Prior(NamedTuple):
 
     def given(self, value: float | None) -> Prior:
         """Start from a value that `calibrate` or the user supplied, if there is one."""
-        return self if value is None else Prior(value, self.std * GIVEN_SHARE, self.drift)
+        if value is None:
+            return self
+        return Prior(value, min(self.std * GIVEN_SHARE, self.drift), self.drift)
 
 
-GIVEN_SHARE = 0.2  # of the doubt remains; tyres and loads change between drives
+GIVEN_SHARE = 0.2  # of the doubt remains, or an hour's drift if that is less
 
 SENSOR_PRIORS = {
     "range_scale": Prior(1.0, 0.01, 0.001),
     "range_bias": Prior(0.0, 0.03, 0.003),
     "latency": Prior(0.0, 0.15, 0.01),
     "sweep_error": Prior(0.0, 0.07, 0.002),
-    "sideways_offset": Prior(0.0, 0.0001, 0.0),
+    "sideways_offset": Prior(0.0, 0.0001, 0.0001),
 }
 DETECTOR_PRIORS = SENSOR_PRIORS | {
     "range_scale": Prior(1.0, 0.02, 0.002),

@@ -77,7 +77,13 @@ def base_velocity(
     speed, yaw_rate = odometer.steady_velocity(time)
     is_moving = abs(speed) + abs(yaw_rate) > 1e-6
     second = bicycle.Travel(
-        speed, 0.0, yaw_rate, float(is_moving), speed, yaw_rate, speed * abs(yaw_rate)
+        speed,
+        0.0,
+        yaw_rate,
+        float(is_moving),
+        speed,
+        yaw_rate,
+        bicycle.cornering_rate(speed, yaw_rate),
     )
     return bicycle.true_motion(calibration, second)
 

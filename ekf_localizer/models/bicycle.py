@@ -1,6 +1,6 @@
 """The kinematic bicycle, driven by odometry whose errors are part of the state.
 
-    ahead = speed_scale · s + speed_bias · t − cornering_loss · s |θ| / t
+    ahead = speed_scale · s + speed_bias · t − cornering_loss · ∫ cornering_rate dt
     left  = lateral + crab · ahead + axle_offset · θ
     turn  = turn_scale · θ + turn_bias · t + veer · ahead
 
@@ -39,6 +39,7 @@ NOISES = (
     "cornering_noise",
     "swerve_noise",
 )
+CORNERING_SPEED = 1.0  # m/s
 
 # Generous for most vehicles, since the levels are learnt downwards faster than upwards.
 SPEED_NOISE = 0.02  # m/√s
@@ -61,7 +62,7 @@ class Travel(NamedTuple):
     """`ahead` without its noise. Regressing on noise would shrink the scale towards zero."""
     steady_turn: float
     cornering: float = 0.0
-    """∫ speed · |yaw rate| dt."""
+    """∫ `cornering_rate` dt."""
     surge: float = 0.0
     """∫ (speed − its recent mean)² dt."""
     swerve: float = 0.0
@@ -69,6 +70,11 @@ class Travel(NamedTuple):
     unseen_shift: float = 0.0
     """The variance of what the vehicle may have done while messages were missing."""
     unseen_turn: float = 0.0
+
+
+def cornering_rate(speed: float, yaw_rate: float) -> float:
+    """Return what the speed lost in a turn goes with. Only slow robots lose a large share."""
+    return min(max(speed, -CORNERING_SPEED), CORNERING_SPEED) * abs(yaw_rate)
 
 
 def true_motion(calibration: Sequence[float], travel: Travel) -> tuple[float, float, float]:

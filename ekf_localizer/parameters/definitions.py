@@ -65,7 +65,7 @@ class SensorPose:
 class OdometryErrors:
     speed_scale: float | None = learnt("True speed over reported speed", "", 0.2, 5)
     speed_bias: float | None = learnt("Added to the reported speed", "m/s", -1, 1)
-    cornering_loss: float | None = learnt("Share of the speed lost for each rad/s", "s", -5, 5)
+    cornering_loss: float | None = learnt("Share of the first m/s lost for each rad/s", "s", -5, 5)
     crab: float | None = learnt("Angle from the heading to the direction of travel", "rad", -1, 1)
     axle_offset: float | None = learnt("`rear_axle_offset`, as the drive shows it", "m", -50, 50)
     turn_scale: float | None = learnt("True yaw rate over reported yaw rate", "", 0.2, 5)
