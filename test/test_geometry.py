@@ -2,13 +2,13 @@ import math
 
 import numpy as np
 import pytest
-from transforms3d.euler import euler2mat
+from scipy.spatial.transform import Rotation
 
 from ekf_localizer.geometry import Pose, fit_pose, wrap
 
 
 def matrix(pose):
-    homogeneous = euler2mat(0, 0, pose.yaw)
+    homogeneous = Rotation.from_euler("z", pose.yaw).as_matrix()
     homogeneous[:2, 2] = pose.x, pose.y
     return homogeneous
 
