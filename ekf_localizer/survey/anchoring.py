@@ -15,7 +15,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.localization.search.search import Search
 from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
-from ekf_localizer.readings import Observations
+from ekf_localizer.readings import NO_ID, Observations
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
 from ekf_localizer.survey.loops import close_loops
@@ -93,18 +93,19 @@ def _searched(drive: Drive, followed: Followed, existing: LandmarkMap) -> Iterat
     for index in range(len(drive.looks)):
         base = Pose(*followed.poses[index].tolist())
         if index >= resume and (
-            fix := search.add(_glance(drive, followed, index), base, SEARCH_EVIDENCE)
+            fix := search.add(_glance(drive, followed, index, existing), base, SEARCH_EVIDENCE)
         ):
             yield _place(drive, followed, existing, Pose(*fix.mean.tolist()), index)
             search, resume = Search(existing), index + len(drive.looks) // SEARCHES
 
 
-def _glance(drive: Drive, followed: Followed, index: int) -> Glance:
+def _glance(drive: Drive, followed: Followed, index: int, existing: LandmarkMap) -> Glance:
     """Return a look, de-skewed, with nothing to hold against a map that lacks landmarks."""
     look = drive.looks[index]
     sensor = Pose(*followed.poses[index].tolist()).compose(look.mount)
     points = sensor.inverse().transform(followed.points[drive.rows(index)])
-    seen = Observations.from_points(look.stamp, points, look.ids, mount=look.mount)
+    usable = np.array([id_ == NO_ID or id_ in existing.index_of_id for id_ in look.ids], bool)
+    seen = Observations.from_points(look.stamp, points[usable], look.ids[usable], mount=look.mount)
     outlines = look.outlines and replace(look.outlines, reflective=np.zeros(len(look), bool))
     return Glance(replace(seen, outlines=outlines), Velocity(), FieldOfView())
 

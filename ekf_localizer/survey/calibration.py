@@ -19,6 +19,7 @@ SENSOR_VALUES = ("range_bias", "latency", "sweep_error")
 TRUSTED_RANGES = {"range_bias": Prior(0.0, 1e-5, 0.0)}
 """A scan's centres are placed by a guess at the radius, which may be off. The user's detector is
 taken at its word: to fit a line to ranges that are right on the whole would tilt the ruler."""
+WIDEST_LEVEL = 5.0**2  # With more noise than this allowed for, anything would seem to stand still.
 
 
 class Calibration(NamedTuple):
@@ -58,7 +59,8 @@ class Assumptions(NamedTuple):
         return cls(Calibration(means, *levels), stds, scales, parameters.wheelbase)
 
     def widened_to(self, learnt: Calibration) -> Assumptions:
-        levels = map(np.maximum, learnt[1:], self.calibration[1:])
+        pairs = zip(learnt[1:], self.calibration[1:], strict=True)
+        levels = (np.clip(shown, assumed, WIDEST_LEVEL) for shown, assumed in pairs)
         return self._replace(calibration=Calibration(self.calibration.values, *levels))
 
 

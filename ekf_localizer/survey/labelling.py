@@ -37,14 +37,19 @@ def ids_of(problem: Problem, solution: Solution) -> Integers:
     return ids
 
 
+def scatters(problem: Problem, solution: Solution) -> Floats:
+    """Return how far each landmark's sightings lie from it, at the median."""
+    labels = solution.labels[solution.rows]
+    misses = np.hypot(*(problem.points(solution)[solution.rows] - solution.positions[labels]).T)
+    return np.nan_to_num(groups.quantiles(labels, misses, len(solution.positions), 0.5))
+
+
 def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
     """Make one landmark of those that stand on one spot and are hardly ever seen together."""
     count, rows = len(solution.positions), solution.rows
     labels, looks = solution.labels[rows], problem.drive.sightings.looks[rows]
-    misses = np.hypot(*(problem.points(solution)[rows] - solution.positions[labels]).T)
-    scatter = np.nan_to_num(groups.quantiles(labels, misses, count, 0.5))
     half_sizes = np.fmax(solution.radii, LEAST_HALF_SIZE)
-    reach = TWIN_SCATTERS / 2 * scatter + half_sizes
+    reach = TWIN_SCATTERS / 2 * scatters(problem, solution) + half_sizes
     reach[: len(anchors.variances)] += 2 * np.sqrt(anchors.variances)
 
     gaps, nearest = cKDTree(solution.positions).query(solution.positions, NEIGHBOURS + 1)

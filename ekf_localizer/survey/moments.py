@@ -15,6 +15,7 @@ from ekf_localizer.survey.calibration import ODOMETRY_VALUES, Assumptions, senso
 from ekf_localizer.survey.drive import Drive
 
 CREEP = 1e-4  # m and rad by which any step may be off, even at rest
+LARGEST_LAG = 0.04  # s by which odometry may be ahead of the motion, or behind it
 SMOOTHING = 0.1
 """Seconds to either side over which a velocity is taken. To one side only, it would share noise
 with the step on that side, and that would pass for a latency."""
@@ -54,6 +55,17 @@ def moment_of(drive: Drive, index: int, values: Floats, assumptions: Assumptions
     around = travel_between(odometer.totals(time - SMOOTHING), odometer.totals(time + SMOOTHING))
     velocity = np.array(bicycle.true_motion(calibration, around)) / (2 * SMOOTHING)
     return Moment(time, odometer.totals(time), velocity, measured)
+
+
+def odometry_lag(drive: Drive, values: Floats) -> float:
+    """Return what to add to the moments' times to make them the sensor's, if that stamps well.
+
+    A latency near that of a scan's first or last beam is the driver's intent; the rest is not.
+    """
+    look = drive.sightings.looks[0]
+    latency = values[sensor_columns(drive.sensors[look])].item(1)
+    lag = min(latency, latency - declared_sweep(drive.looks[look]), key=abs)
+    return lag if abs(lag) < LARGEST_LAG else 0.0
 
 
 def step_between(before: Moment, after: Moment, values: Floats, wheelbase: float) -> Step:

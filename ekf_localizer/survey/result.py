@@ -17,6 +17,7 @@ from ekf_localizer.survey.anchoring import require_agreement
 from ekf_localizer.survey.drive import NoLandmarksError
 from ekf_localizer.survey.frames import compose, rotations
 from ekf_localizer.survey.labelling import ids_of
+from ekf_localizer.survey.moments import odometry_lag
 from ekf_localizer.survey.notes import drive_notes, existing_notes, jump_notes
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 from ekf_localizer.survey.selection import LEAST_PRESENCE, presence, worth_mapping
@@ -33,7 +34,7 @@ class Survey:
     """The landmarks of an existing map come first, as they were."""
     added: int
     times: Floats
-    """Ascending, by odometry's clock: one for each scan that was used, and more in long gaps."""
+    """Ascending: one for each scan that was used, and more in long gaps."""
     poses: Floats
     """(n, 3), with the yaw unwrapped."""
     covariances: Floats
@@ -104,7 +105,7 @@ def conclude(
     return Survey(
         LandmarkMap([*existing.landmarks, *added], existing.frame_id),
         len(added),
-        times,
+        times + odometry_lag(problem.drive, solution.calibration.values),
         solution.poses[looks],
         covariances[looks],
         confirmed,

@@ -15,14 +15,16 @@ from ekf_localizer.localization.association import GATE
 from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
 from ekf_localizer.readings import NO_ID, Observations
 from ekf_localizer.survey import groups
-from ekf_localizer.survey.labelling import ids_of, misfits
+from ekf_localizer.survey.labelling import ids_of, misfits, scatters
 from ekf_localizer.survey.problem import Problem, Solution
 
 LEAST_FIT = 0.75  # The share of an id's sightings that must fall on one spot.
-LEAST_PRESENCE, PLAIN_PRESENCE = 0.2, 0.8
+LEAST_PRESENCE, PLAIN_PRESENCE = 0.2, 2 / 3
 """Of the looks that could show it. Legs and corners pass for plain poles, so those need more."""
 REFLECTOR_SIGHTINGS, SIGHTINGS = 4, 10
 PLAIN_SHARE, NEAR_REFLECTORS = 0.5, 5  # of the sightings that so many nearest ones have
+PLAIN_MISFIT = 6.0  # The median chi-square of a pole is 1.4, and that of a dawdler far more.
+MOST_SCATTER = 0.4  # m; however noisy the sensor seems, such a thing has not stood still
 ECHO_DISTANCE, ECHO_SHARE = 0.4, 0.2  # m, and of the landmark's sightings
 USUAL_RANGE = 0.8  # The quantile of a landmark's ranges up to which a detector should report it.
 WITNESS_PERIOD = 0.2  # s; looks closer in time than this tell the same about what is absent
@@ -73,6 +75,8 @@ def worth_mapping(
     worthy: Booleans = solution.counts >= np.where(is_reflector, REFLECTOR_SIGHTINGS, SIGHTINGS)
     worthy &= presences >= np.where(is_plain, PLAIN_PRESENCE, LEAST_PRESENCE)
     worthy &= ~is_plain | _rivals_reflectors(problem, solution, worthy & is_reflector)
+    worthy &= scatters(problem, solution) < MOST_SCATTER
+    worthy &= ~is_plain | (_usual_misfits(problem, solution) < PLAIN_MISFIT)
     worthy[_echoes(solution)] = False
     return worthy
 
@@ -89,6 +93,12 @@ def _rivals_reflectors(problem: Problem, solution: Solution, reflectors: Boolean
     )
     rivals: Booleans = (counts >= PLAIN_SHARE * usual) & (resolved >= SIGHTINGS)
     return rivals
+
+
+def _usual_misfits(problem: Problem, solution: Solution) -> Floats:
+    labels = solution.labels[solution.rows]
+    squares = misfits(problem, solution, solution.rows, labels)
+    return np.nan_to_num(groups.quantiles(labels, squares, len(solution.positions), 0.5))
 
 
 def _echoes(solution: Solution) -> Integers:

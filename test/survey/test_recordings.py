@@ -1,0 +1,28 @@
+import pytest
+
+from benchmarks.survey import map_error, survey_recording
+from test.shared_data import shared
+
+
+@pytest.mark.parametrize(
+    ("name", "rmse", "unmapped_posts"),
+    [
+        ("gazebo_poles", 0.005, 0),
+        ("warehouse_reflectors", 0.01, 8),
+        ("woods", 0.05, 0),
+        ("car_park", 0.1, 0),
+    ],
+)
+def test_a_recording_gives_the_map_that_was_measured_there(name, rmse, unmapped_posts):
+    surveyed = survey_recording(shared(f"recordings/{name}"))
+    error = map_error(surveyed.found, surveyed.true_map)
+    assert error.rmse < rmse
+    assert error.missed <= 1
+    assert error.extra <= unmapped_posts + 2
+
+
+def test_the_loops_of_victoria_park_close():
+    surveyed = survey_recording(shared("recordings/victoria_park"))
+    assert surveyed.path_rmse < 2.0
+    assert surveyed.peak_bytes < 1e9
+    assert len(surveyed.found.tree.query_pairs(1.0)) <= 2  # An open loop leaves trees in twice.
