@@ -55,7 +55,7 @@ class Timed(NamedTuple):
 def cases() -> dict[str, Case]:
     yard = replace(make_scenario("yard", SEED), duration=23.0)
     yard = yard.with_lidar(beams=1080, delay=DRIVER_DELAY)
-    places = layout.scatter(YARD, yard.route, 62, 1.2, np.random.default_rng(SEED))
+    places = layout.scatter(YARD, yard.route, 72, 1.2, np.random.default_rng(SEED))
     site = Site(layout.numbered(layout.poles(places, 0.04, True)), walls=YARD.walls())
     heavy = replace(yard, site=site, odometer=replace(yard.odometer, rate=200.0))
     heavy = heavy.with_lidar(beams=5000, rate=50.0, range_max=30.0)

@@ -136,10 +136,12 @@ class LocalizerNode(LifecycleNode):
 
 
 def run(stop: threading.Event) -> None:
+    # Or each full collection would stall the poses to look at every module. The node must come
+    # after this: frozen, it would never be freed, and would not take its leave of the graph.
+    gc.freeze()
     with ros_executor() as executor:
         node = LocalizerNode()
         executor.add_node(node)
-        gc.freeze()  # Or each full collection would stall the poses to look at every module.
         if node.settings.values.autostart:
             node.start_unmanaged()
         while not stop.is_set():
