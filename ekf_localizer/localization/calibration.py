@@ -23,7 +23,6 @@ from ekf_localizer.parameters.definitions import (
 )
 from ekf_localizer.readings import Observations
 
-ODOMETRY_AGE = 0.04  # s; a stamp further ahead than this shows late odometry, not a prompt scan
 DETERMINED_SHARE = 0.6  # of the prior standard deviation
 DETERMINED_EVIDENCE = 2.0  # degrees of freedom
 
@@ -65,7 +64,7 @@ def add_sensor(
         sweep=sweep,
         is_lidar=observations.outlines is not None,
         is_snapshot=observations.outlines is not None and observations.outlines.scan.is_snapshot,
-        stamps_last_beam=-ODOMETRY_AGE < age < sweep / 2,
+        age=age,
     )
     group = _sensor_group(parameters, observations.sensor, sensor)
     levels = group.starting_levels()

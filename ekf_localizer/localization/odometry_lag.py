@@ -18,6 +18,7 @@ from ekf_localizer.localization.timing import sweep_time
 
 USUAL_LAG = 0.005  # s, either way
 DOUBTED_SHARE = 0.4  # of a latency that fits no stamp may be the odometry's after all
+PROMPT = 0.05  # s from its last beam within which a scan usually arrives, by odometry's clock
 CAUTION = 3.0  # on the variance of a latency, whose early estimates have heavy tails
 
 
@@ -30,8 +31,9 @@ class _Habit(NamedTuple):
 
 
 LIKELY_BEAM = _Habit(6.0, 0.015, 0.005)
+POSSIBLE_BEAM = _Habit(4.5, 0.015, 0.005)
 UNLIKELY_BEAM = _Habit(0.7, 0.015, 0.005)
-SNAPSHOT = _Habit(20.0, 0.025, 0.025)
+SNAPSHOT = _Habit(20.0, 0.02, 0.02)
 UNTIMED = _Habit(1.0, 0.015, 0.005)
 
 
@@ -68,8 +70,7 @@ def _exact_stamps(belief: Belief, sensor: Sensor) -> Iterator[tuple[float, Lag]]
     if sensor.sweep:
         sweep = sweep_time(belief, sensor, sensor.sweep)
         by_sweep = ((sensor.first_state + SWEEP_ERROR, math.copysign(1.0, sweep)),)
-        habits = (LIKELY_BEAM, UNLIKELY_BEAM)
-        first, last = reversed(habits) if sensor.stamps_last_beam else habits
+        first, last = _beam_habits(sensor.age, abs(sweep))
         stamps = [
             (first, -latency, by_latency),
             (last, abs(sweep) - latency, by_latency + by_sweep),
@@ -83,3 +84,10 @@ def _exact_stamps(belief: Belief, sensor: Sensor) -> Iterator[tuple[float, Lag]]
         )
         fit = math.sqrt(sharpness) * math.exp(-(lag**2) / (2 * (slop**2 + variance)))
         yield odds * fit, Lag(lag, clock, 0.0)
+
+
+def _beam_habits(age: float, sweep: float) -> tuple[_Habit, _Habit]:
+    """Judge the first and the last beam by how long after its stamp a scan arrived."""
+    if abs(age) < min(PROMPT, sweep / 2):
+        return UNLIKELY_BEAM, LIKELY_BEAM
+    return LIKELY_BEAM, UNLIKELY_BEAM if abs(age - sweep) < PROMPT else POSSIBLE_BEAM

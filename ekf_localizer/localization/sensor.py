@@ -39,8 +39,8 @@ class Sensor(NamedTuple):
     """The seconds from first to last beam, as its scans declare them."""
     is_lidar: bool
     is_snapshot: bool
-    stamps_last_beam: bool
-    """The first scan arrived too soon after its stamp for that to be the first beam's."""
+    age: float
+    """How long after its stamp the first scan arrived."""
     clutter: float = 1.0
     """How many observations in a scan usually match nothing."""
     matches: float = 2.0
