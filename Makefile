@@ -12,7 +12,7 @@ READY := $(VENV)/ready-$(if $(ROS_DISTRO),sourced-$(ROS_DISTRO),$(ROS_WHEELS))
 
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: setup demo lint test test-gazebo
+.PHONY: setup demo lint test test-gazebo benchmark
 
 setup: $(READY)
 
@@ -32,3 +32,8 @@ test: lint
 
 test-gazebo: setup
 	tools/gazebo.sh "$(GAZEBO)" $(BIN)/python -m pytest -rA test/gazebo
+
+benchmark: setup
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.map_loading
+	$(BIN)/python -m benchmarks.node
