@@ -81,6 +81,10 @@ class Session:
             kind, topic, receive, qos, event_callbacks=NO_SUBSCRIPTION_EVENTS, raw=raw
         )
 
+    @property
+    def odometry_time(self) -> float:
+        return self._pipeline.intake.clock.odometry_stamp
+
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
         for subscription in self._subscriptions:

@@ -161,7 +161,8 @@ class Rig:
 def running_rig(executor, folder, parameters=None, scenario=YARD, arguments=(), **names):
     """`names` may give the node's `name`, its `namespace` and the `pose` topic."""
     name, namespace = names.get("name", "ekf_localizer"), names.get("namespace", "")
-    rig = Rig(Node("rig", namespace=namespace), executor, folder, name, names.get("pose", "pose"))
+    node = Node("rig", namespace=namespace, enable_rosout=False)
+    rig = Rig(node, executor, folder, name, names.get("pose", "pose"))
     rig.map_file.write_text(format_map(scenario.landmark_map))
     settings = {"map_file": rig.map_file, "wheelbase": scenario.wheelbase, **(parameters or {})}
     remappings = {"__node": name, "__ns": f"/{namespace}", "pose": names.get("pose", "pose")}
