@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from ekf_localizer.cli.demo import replay_scenario
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.offline.simulated_run import replay_scenario
 from ekf_localizer.offline.summary import summarize
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.parameter_file import load_parameters

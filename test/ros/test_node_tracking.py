@@ -9,10 +9,10 @@ import pytest
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from ekf_localizer.cli.demo import replay_scenario
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.fields import stamp_of
 from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.offline.simulated_run import replay_scenario
 from ekf_localizer.parameters.definitions import Parameters
 from test.ros.rig import YARD, messages, nanoseconds, pose_of, running_rig
 
