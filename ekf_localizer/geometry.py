@@ -45,8 +45,8 @@ class Pose(NamedTuple):
     def transform(self, points: Floats) -> Floats:
         """Return `points` (n, 2), given in this frame, in this frame's parent."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        turned: Floats = points @ np.array([[cos, sin], [-sin, cos]])
-        return turned + np.array((self.x, self.y))
+        placed: Floats = points @ np.array([[cos, sin], [-sin, cos]]) + self[:2]
+        return placed
 
 
 def polar_to_points(ranges: Floats, bearings: Floats) -> Floats:

@@ -50,7 +50,7 @@ class _Pairings(NamedTuple):
     """The log-odds against clutter of a perfect fit at a known pose."""
 
     def where(self, chosen: Booleans) -> _Pairings:
-        return self._make(column[chosen] for column in self)
+        return _Pairings._make(column[chosen] for column in self)
 
 
 def associate(view: View, landmark_map: LandmarkMap, margin: float = MARGIN) -> Integers:
