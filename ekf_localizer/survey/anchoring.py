@@ -28,8 +28,8 @@ SEARCH_EVIDENCE = 4.0  # Far less than the localizer asks, as the whole drive th
 SEARCHES = 10
 RIVAL_SHARE = 0.8
 REMEDY = (
-    "Check that the map is of this site, and give --initial-pose or a drive that passes more of "
-    "its landmarks."
+    "Check that the map is of this site. Then say where the drive starts with --initial-pose, or "
+    "drive past more of its landmarks."
 )
 
 

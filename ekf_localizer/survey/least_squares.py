@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from ekf_localizer.arrays import Floats, Integers
 
@@ -36,15 +36,14 @@ class Term(NamedTuple):
 class Solver:
     """Factorizes the normal equations once, for the step and for what is asked about it."""
 
-    def __init__(self, terms: Sequence[Term], size: int) -> None:
+    def __init__(self, terms: Sequence[Term], order: Integers) -> None:
+        """`order` lists all the unknowns, as they are to be eliminated."""
+        self._places = order.argsort()
         self._residuals = [term.residuals / np.sqrt(term.variances) for term in terms]
-        self._jacobian = sparse.vstack([_whitened(term, size) for term in terms], format="csr")
-        self._factor = splu(
-            (self._jacobian.T @ self._jacobian).tocsc(),
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0.0,  # The matrix is positive definite, and pivoting would fill it.
-            options={"SymmetricMode": True},
+        self._jacobian = sparse.vstack(
+            [_whitened(term, self._places) for term in terms], format="csr"
         )
+        self._factor = factorize(self._jacobian.T @ self._jacobian, "NATURAL")
         self._random = np.random.default_rng(0)
 
     def step(self) -> Floats:
@@ -63,8 +62,9 @@ class Solver:
 
     def redundancies(self) -> list[Floats]:
         """Estimate, for each term's residuals, the share of their noise that the fit leaves."""
+        jacobian = self._jacobian
         noises = (self._noise() for _ in range(PROBES))
-        left = [noise - self._jacobian @ self._solve(noise) for noise in noises]
+        left = [noise - jacobian @ self._factor.solve(jacobian.T @ noise) for noise in noises]
         return self._split(np.square(left).mean(axis=0))
 
     def _split(self, rows: Floats) -> list[Floats]:
@@ -80,12 +80,18 @@ class Solver:
         return signs
 
     def _solve(self, whitened: Floats) -> Floats:
-        step: Floats = self._factor.solve(self._jacobian.T @ whitened)
+        step: Floats = self._factor.solve(self._jacobian.T @ whitened)[self._places]
         return step
 
 
-def _whitened(term: Term, size: int) -> sparse.csr_matrix:
+def factorize(matrix: sparse.spmatrix, ordering: str) -> SuperLU:
+    """Factorize a positive definite matrix. It needs no pivoting, which would fill it."""
+    return splu(matrix.tocsc(), ordering, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+
+
+def _whitened(term: Term, places: Integers) -> sparse.csr_matrix:
     values = term.jacobians / np.sqrt(term.variances)[:, :, None]
-    columns = np.broadcast_to(term.columns[:, None], values.shape)
+    columns = np.broadcast_to(places[term.columns][:, None], values.shape)
     starts = np.arange(term.residuals.size + 1) * values.shape[2]
-    return sparse.csr_matrix((values.ravel(), columns.ravel(), starts), (term.residuals.size, size))
+    shape = term.residuals.size, len(places)
+    return sparse.csr_matrix((values.ravel(), columns.ravel(), starts), shape)

@@ -11,6 +11,8 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 
 TEAR, TEAR_SIGMAS = 0.5, 10.0  # m by which one step differs from odometry's, and how surely
+POOR_FIT = 4.0  # times the nominal standard deviation
+ENOUGH_LANDMARKS = 3
 SPELL = 0.25  # s
 WELL_MARKED, CARRIED_OVER = 5, 0.2  # landmarks in sight, and the share of them that stays so
 LONG_BLINDNESS = 10.0  # m driven with no landmark in sight
@@ -33,6 +35,23 @@ def drive_notes(times: Floats, poses: Floats, confirmed: Booleans) -> Iterator[s
             f"No landmark was in sight for {blind.max():.0f} m, up to "
             f"{times[blind.argmax()] - times[0]:.0f} s into the drive, so the map may be bent "
             "there. Add landmarks along that stretch, which the picture marks."
+        )
+
+
+def fit_notes(problem: Problem, solution: Solution, mapped: Booleans) -> Iterator[str]:
+    rows, sightings = solution.rows, problem.drive.sightings
+    shown, usual = problem.noise_shares(solution, rows), sightings.variances[rows]
+    lasting = sightings.lasting[rows]
+    ratios = (shown.sum(axis=1) + lasting) / (usual.sum(axis=1) + lasting)
+    if len(rows) and (excess := np.sqrt(np.median(ratios, axis=0).max())) > POOR_FIT:
+        yield (
+            f"The sightings scatter {excess:.0f} times more than is usual, so the map may be wrong "
+            "or hold things that move. Run `ekf-localizer check` on the bag, and check the picture."
+        )
+    if np.count_nonzero(mapped) < ENOUGH_LANDMARKS:
+        yield (
+            f"With fewer than {ENOUGH_LANDMARKS} landmarks, neither the survey nor the localizer "
+            "can be sure of them. Put up more."
         )
 
 

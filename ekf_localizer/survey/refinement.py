@@ -12,6 +12,7 @@ from ekf_localizer.localization.noise_levels import HIGHEST, LOWEST
 from ekf_localizer.survey.calibration import Calibration
 from ekf_localizer.survey.least_squares import Solver, Term
 from ekf_localizer.survey.moments import CREEP
+from ekf_localizer.survey.ordering import elimination_order
 from ekf_localizer.survey.problem import Anchors, Problem, Solution, anchor_term
 
 HUBER_THRESHOLD = 3.0  # standard deviations
@@ -40,7 +41,7 @@ def student(term: Term) -> Floats:
 def pull_together(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
     """Bend the path until the loops are shut."""
     for _ in range(MOST_STEPS):
-        change = Solver(_terms(problem, solution, anchors, huber), solution.size).step()
+        change = solver_at(problem, solution, anchors, huber).step()
         solution = solution.stepped(change)
         if np.median(np.abs(solution.split(change)[0][:, :2])) < SETTLED:
             break
@@ -50,14 +51,16 @@ def pull_together(problem: Problem, solution: Solution, anchors: Anchors) -> Sol
 def refine(problem: Problem, solution: Solution, anchors: Anchors) -> tuple[Problem, Solution]:
     """Take Gauss-Newton steps, and after each fit the noise levels to what is left over."""
     for _ in range(REFINING_STEPS):
-        terms = _terms(problem, solution, anchors, student)
-        solver = Solver(terms, solution.size)
+        solver = solver_at(problem, solution, anchors, student)
         solution = _with_learnt_levels(problem, solution.stepped(solver.step()), solver)
     return problem.retimed(solution)
 
 
-def solver_at(problem: Problem, solution: Solution, anchors: Anchors) -> Solver:
-    return Solver(_terms(problem, solution, anchors, student), solution.size)
+def solver_at(problem: Problem, solution: Solution, anchors: Anchors, loss: Loss) -> Solver:
+    measured = problem.motion_term(solution), problem.sighting_term(solution)
+    weighted = [_weighted(term, loss) for term in (*measured, anchor_term(solution, anchors))]
+    terms = [*weighted, problem.prior_term(solution, anchors)]
+    return Solver(terms, elimination_order(problem, solution))
 
 
 def excess_noise(problem: Problem, learnt: Calibration) -> float:
@@ -72,12 +75,6 @@ def excess_noise(problem: Problem, learnt: Calibration) -> float:
 
     by_motion, by_sighting = map(np.divide, variances(learnt), variances(assumed))
     return float(max(by_motion.max(), np.median(by_sighting, axis=0).max()))
-
-
-def _terms(problem: Problem, solution: Solution, anchors: Anchors, loss: Loss) -> list[Term]:
-    measured = problem.motion_term(solution), problem.sighting_term(solution)
-    weighted = [_weighted(term, loss) for term in (*measured, anchor_term(solution, anchors))]
-    return [*weighted, problem.prior_term(solution, anchors)]
 
 
 def _weighted(term: Term, loss: Loss) -> Term:

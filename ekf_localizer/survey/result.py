@@ -18,7 +18,7 @@ from ekf_localizer.survey.drive import NoLandmarksError
 from ekf_localizer.survey.frames import compose, rotations
 from ekf_localizer.survey.labelling import ids_of
 from ekf_localizer.survey.moments import odometry_lag
-from ekf_localizer.survey.notes import drive_notes, existing_notes, jump_notes
+from ekf_localizer.survey.notes import drive_notes, existing_notes, fit_notes, jump_notes
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 from ekf_localizer.survey.selection import LEAST_PRESENCE, presence, worth_mapping
 from ekf_localizer.survey.shapes import describe
@@ -99,6 +99,7 @@ def conclude(
     notes = [
         *problem.drive.notes,
         *drive_notes(times, solution.poses[looks], confirmed),
+        *fit_notes(problem, solution, mapped),
         *jump_notes(problem, solution),
         *existing_notes(solution, anchors, missing),
     ]

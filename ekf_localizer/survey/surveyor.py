@@ -39,11 +39,7 @@ class _Draft(NamedTuple):
     """In the map."""
 
 
-def survey(
-    drive: Drive,
-    parameters: Parameters,
-    existing: LandmarkMap | None = None,
-) -> Survey:
+def survey(drive: Drive, parameters: Parameters, existing: LandmarkMap | None = None) -> Survey:
     """Map the landmarks of a drive, in the frame of `existing`, `initial_pose` or the start."""
     given = parameters.initial_pose
     start = Pose(given.x, given.y, given.yaw) if parameters.set_initial_pose else None

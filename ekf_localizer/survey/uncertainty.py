@@ -12,7 +12,7 @@ import numpy as np
 from ekf_localizer.arrays import Booleans, Floats
 from ekf_localizer.geometry import fit_pose
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
-from ekf_localizer.survey.refinement import SIGHTING_TERM, solver_at
+from ekf_localizer.survey.refinement import SIGHTING_TERM, solver_at, student
 
 SAMPLES = 64
 STRETCH = 4.0  # m driven plus rad turned, over which the errors in one landmark's sightings last
@@ -30,7 +30,7 @@ class Uncertainty(NamedTuple):
 def uncertainty(
     problem: Problem, solution: Solution, anchors: Anchors, mapped: Booleans
 ) -> Uncertainty:
-    solver, rows = solver_at(problem, solution, anchors), solution.rows
+    solver, rows = solver_at(problem, solution, anchors, student), solution.rows
     stretches = np.cumsum(np.abs(np.diff(solution.poses, axis=0, prepend=0)).sum(axis=1)) // STRETCH
     keys = stretches[problem.drive.sightings.looks[rows]] * len(mapped) + solution.labels[rows]
     clusters = np.unique(keys, return_inverse=True)[1]

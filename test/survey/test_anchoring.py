@@ -71,7 +71,7 @@ def test_a_layout_that_repeats_needs_an_initial_pose():
     drive, site = gather(sighted(scenario, reach=9.0)), scenario.landmark_map
     existing = LandmarkMap(each for each in site.landmarks if each.id % 5)
     half = LandmarkMap(each for each in site.landmarks if each.x < scenario.initial_pose.x)
-    with pytest.raises(InputError, match="give --initial-pose"):
+    with pytest.raises(InputError, match="with --initial-pose"):
         survey(drive, Parameters(), half)
     result = survey(drive, from_true_start(scenario), existing)
     assert result.added > 2

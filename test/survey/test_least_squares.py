@@ -11,6 +11,7 @@ from ekf_localizer.survey.problem import Problem, Solution
 from test.survey.drives import yard
 
 SIZE = 12
+ORDER = np.random.default_rng(1).permutation(SIZE)
 
 
 def dense(term, size):
@@ -31,19 +32,19 @@ def term():
 def test_the_step_is_that_of_dense_weighted_least_squares(term):
     stds = np.sqrt(term.variances).reshape(-1, 1)
     expected = np.linalg.lstsq(dense(term, SIZE) / stds, term.residuals.reshape(-1, 1) / stds, None)
-    assert Solver([term], SIZE).step() == pytest.approx(expected[0].ravel())
+    assert Solver([term], ORDER).step() == pytest.approx(expected[0].ravel())
 
 
 def test_sampled_errors_have_the_covariance_of_the_normal_equations(term):
     whitened = dense(term, SIZE) / np.sqrt(term.variances).reshape(-1, 1)
-    solver = Solver([term._replace(residuals=0 * term.residuals)], SIZE)
+    solver = Solver([term._replace(residuals=0 * term.residuals)], ORDER)
     samples = np.array([solver.sample_error(0, np.arange(300)) for _ in range(1000)])
     expected = np.linalg.inv(whitened.T @ whitened).diagonal()
     assert samples.var(axis=0) == pytest.approx(expected, rel=0.2)
 
 
 def test_the_redundancies_add_up_to_the_degrees_of_freedom(term):
-    (left,) = Solver([term], SIZE).redundancies()
+    (left,) = Solver([term], ORDER).redundancies()
     assert left.sum() == pytest.approx(term.residuals.size - SIZE, abs=6)
 
 

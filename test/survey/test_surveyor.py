@@ -175,8 +175,9 @@ def test_a_long_loop_is_closed_though_following_alone_drifts():
         (yard(carried=Carry(10.0), duration=14.0), "seems to jump 10 s into the drive"),
         (yard(blind=(5.0, 15.0), duration=18.0), "No landmark was in sight for"),
         (replace(make_scenario("parked"), duration=8.0), "hardly moved"),
+        (yard(site=Site(yard().site.landmarks[:2]), duration=8.0), "fewer than 3 landmarks"),
     ],
-    ids=["carried", "blind", "parked"],
+    ids=["carried", "blind", "parked", "two poles"],
 )
 def test_a_drive_that_makes_a_doubtful_map_is_pointed_out(scenario, words):
     assert any(words in note for note in survey_scenario(scenario).notes)
