@@ -13,6 +13,7 @@ import yaml
 
 from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.parameters.definitions import FARTHEST
 from ekf_localizer.user_text import nearest_name, quote, to_number, to_switch
 from ekf_localizer.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
 
@@ -20,8 +21,8 @@ MAX_LANDMARKS = 200_000
 LIMITS = Limits(mebibytes=48, entries=MAX_LANDMARKS, values=22 * MAX_LANDMARKS)
 MAX_ID = 2**31 - 1  # Ids travel in a point cloud's int32 field.
 RANGES = {
-    "x": (-1e8, 1e8, "m"),
-    "y": (-1e8, 1e8, "m"),
+    "x": (-FARTHEST, FARTHEST, "m"),
+    "y": (-FARTHEST, FARTHEST, "m"),
     "radius": (1e-4, 5, "m"),
     "width": (1e-4, 10, "m"),
     "facing": (-6.3, 6.3, "rad"),  # A full turn either way, rounded up. More must be degrees.

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 LEVEL_UNIT = "× nominal"
+FARTHEST = 1e8  # m from the origin of a map; ten times the largest coordinate in UTM
 
 
 class Description(NamedTuple):
@@ -49,8 +50,8 @@ def level(text: str) -> Any:
 
 @dataclass(frozen=True)
 class InitialPose:
-    x: float = parameter(0.0, "Where the base frame starts, in the map", "m")
-    y: float = parameter(0.0, "Where the base frame starts, in the map", "m")
+    x: float = parameter(0.0, "Where the base starts in the map", "m", -FARTHEST, FARTHEST)
+    y: float = parameter(0.0, "Where the base starts in the map", "m", -FARTHEST, FARTHEST)
     yaw: float = parameter(0.0, "Its heading at the start", "rad")
 
 

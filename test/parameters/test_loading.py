@@ -49,6 +49,7 @@ def test_a_sensor_may_be_named_by_its_frame():
         ({"wheelbase": "2,83"}, "decimal comma"),
         ({"wheelbase": True}, "finite number"),
         ({"initial_pose.x": float("nan")}, "finite number"),
+        ({"initial_pose.y": 1e300}, "initial_pose.y is .* out of range"),
         ({"tf_broadcast": "maybe"}, "true or false"),
         ({"scan_topic": ["a", "b"]}, "Write text"),
         ({"laser_min_range": 5, "laser_max_range": 2}, "not above laser_min_range"),
