@@ -5,12 +5,13 @@ Imports are late: numpy must find its thread count set, and a signal must find i
 
 from __future__ import annotations
 
+import importlib
 import os
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
 
@@ -22,24 +23,15 @@ LONGEST_SHUTDOWN = 30.0  # s
 
 
 def localizer() -> int:
-    stop = prepare_process()
-    from ekf_localizer.ros.node import run
-
-    return _exit_status(run, stop)
+    return _run("node")
 
 
 def simulator() -> int:
-    stop = prepare_process()
-    from ekf_localizer.ros.simulator import run
-
-    return _exit_status(run, stop)
+    return _run("simulator")
 
 
 def route_driver() -> int:
-    stop = prepare_process()
-    from ekf_localizer.ros.route_driver import run
-
-    return _exit_status(run, stop)
+    return _run("route_driver")
 
 
 def prepare_process() -> threading.Event:
@@ -58,11 +50,20 @@ def prepare_process() -> threading.Event:
     return stop
 
 
-def _exit_status(run: Callable[[threading.Event], None], stop: threading.Event) -> int:
+def _run(module: str) -> int:
+    """Run the node in a module of `ekf_localizer.ros`, and return the exit status."""
+    stop = prepare_process()
     try:
-        run(stop)
+        importlib.import_module(f"ekf_localizer.ros.{module}").run(stop)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+        return UNUSABLE_INPUT
+    except ModuleNotFoundError as error:
+        print(
+            f"error: The node needs ROS 2, and finds no '{error.name}'. Source ROS, run rosdep and "
+            "colcon build, and start the node of that build. Without ROS, use `make setup`.",
+            file=sys.stderr,
+        )
         return UNUSABLE_INPUT
     return 0
 

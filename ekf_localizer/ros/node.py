@@ -85,7 +85,9 @@ class LocalizerNode(LifecycleNode):
     def _load(self) -> Pipeline:
         parameters = self.settings.values
         if not parameters.map_file:
-            raise InputError("No map is given. Set map_file, or launch with map:=FILE.")
+            raise InputError(
+                "No map is given. Launch with map:=FILE, or run with --ros-args -p map_file:=FILE."
+            )
         try:
             self.resolve_topic_name(parameters.scan_topic)
         except RuntimeError as error:
