@@ -19,6 +19,7 @@ from ekf_localizer.messages.cdr import MALFORMED, decode_odometry, decode_transf
 from ekf_localizer.messages.fields import Message, stamp_of
 from ekf_localizer.messages.findings import Finding
 from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.ros.either_reliability import Handler, either_reliability
 from ekf_localizer.ros.health import ODOMETRY_SILENT, Health
 from ekf_localizer.ros.outputs import Outputs
 from ekf_localizer.ros.runtime import NO_SUBSCRIPTION_EVENTS, best_effort, latched, steady_timer
@@ -36,8 +37,6 @@ UNREADABLE = Finding(
     "unreadable message",
     "A message on odom or /tf is not plain CDR of its type. Check the bridge that sends it.",
 )
-
-Handler = Callable[[Message], None]
 
 
 class Session:
@@ -65,8 +64,9 @@ class Session:
                 LaserScan, pipeline.parameters.scan_topic, self._on_scan, best_effort(50)
             ),
             self._subscribe(PointCloud2, "landmark_observations", self._on_cloud, best_effort(50)),
-            self._subscribe(
-                PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, best_effort(1)
+            *(
+                self._subscribe(PoseWithCovarianceStamped, "initialpose", handler, qos)
+                for qos, handler in either_reliability(self._on_initial_pose)
             ),
         ]
 
