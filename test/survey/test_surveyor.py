@@ -45,7 +45,8 @@ def test_shapes_sizes_and_reflectivity_are_those_of_the_site(result):
     assert found.reflective.tolist() == site.reflective[same].tolist()
     assert found.radii == pytest.approx(site.radii[same], abs=0.012, nan_ok=True)
     assert found.widths == pytest.approx(site.widths[same], abs=0.035, nan_ok=True)
-    assert np.nanmax(np.abs(wrap(found.facings - site.facings[same]))) < 0.1
+    turns = (found.facings - site.facings[same])[np.isfinite(found.widths)]
+    assert np.abs(wrap(turns)).max() < 0.1
 
 
 def test_the_stated_stds_are_about_the_true_errors(result):
