@@ -137,11 +137,17 @@ class Rig:
 
     def call(self, kind, service, **request):
         if service not in self._clients:
-            self._clients[service] = self.node.create_client(kind, service)
-        self.wait_for(self._clients[service].service_is_ready)
+            self._clients[service] = self._answered_client(kind, service)
         answer = self._clients[service].call_async(kind.Request(**request))
         self.wait_for(answer.done)
         return answer.result()
+
+    def _answered_client(self, kind, service):
+        """Fast DDS drops answers until the server has found the client. Wait with empty calls."""
+        client = self.node.create_client(kind, service)
+        self.wait_for(client.service_is_ready)
+        self.wait_for(lambda: self.robot.wait_until(client.call_async(kind.Request()).done, 1.0))
+        return client
 
     def transition(self, name):
         transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
