@@ -19,6 +19,7 @@ from ekf_localizer.offline.check.section import Section
 NEIGHBOURS = 4  # The landmark itself, and enough others to see past a strip on its back.
 SURVEY_SIGMAS = 3.0
 BACK_TO_BACK = -0.9  # cosine between the facings of two strips that are never seen together
+WIDEST_SPACING = 100.0  # m between neighbours; beyond it, few sensors see even two at once
 MOST_NAMED = 5
 NO_MATTER_WITH_IDS = "That does no harm if a detector of your own gives their ids."
 
@@ -36,7 +37,8 @@ def check_map(landmark_map: LandmarkMap, has_ids: bool = False) -> Section:
     ]
     level = Level.OK if has_ids and len(landmark_map) > 1 else Level.WARN
     findings = [*_too_close(landmark_map), *_unresolved(landmark_map)]
-    return Section("Map", facts, [finding._replace(level=level) for finding in findings])
+    findings = [finding._replace(level=level) for finding in findings]
+    return Section("Map", facts, [*_too_far(landmark_map), *findings])
 
 
 def close_pairs(landmark_map: LandmarkMap) -> Integers:
@@ -76,6 +78,19 @@ def _too_close(landmark_map: LandmarkMap) -> Iterator[Finding]:
         "thing listed twice, delete an entry. Otherwise move one away, and measure it again. "
         + NO_MATTER_WITH_IDS,
     )
+
+
+def _too_far(landmark_map: LandmarkMap) -> Iterator[Finding]:
+    places = np.unique(landmark_map.positions, axis=0)
+    if len(places) < 2:
+        return
+    spacing = np.median(cKDTree(places).query(places, [2])[0])
+    if spacing > WIDEST_SPACING:
+        yield Finding(
+            "landmarks too far apart",
+            f"A typical landmark is {spacing:,.0f} m from its nearest neighbour. Write x and y in "
+            "metres, or add landmarks in between.",
+        )
 
 
 def _unresolved(landmark_map: LandmarkMap) -> Iterator[Finding]:

@@ -57,6 +57,12 @@ def test_size_doubt_and_facing_decide_at_half_a_metre(one, other, close):
     assert len(close_pairs(pair)) == close
 
 
+@pytest.mark.parametrize("per_metre", [100, 1000])
+def test_a_map_in_centimetres_or_millimetres_is_noticed_even_with_ids(per_metre):
+    found = findings(map_of((YARD.positions * per_metre).tolist()), has_ids=True)
+    assert found["landmarks too far apart"].level is Level.WARN
+
+
 def test_a_lattice_is_ambiguous_unless_sightings_have_ids():
     lattice = map_of([(4.0 * x, 4.0 * y) for x in range(5) for y in range(4)])
     assert findings(lattice)["ambiguous layout"].level is Level.WARN
