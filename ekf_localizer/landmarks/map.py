@@ -10,6 +10,10 @@ from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Integers
 
+NEIGHBOURS = 6
+CELL = 0.5  # m; points within one such square have the same neighbours
+MOST_CELLS = 10_000
+
 
 class Landmark(NamedTuple):
     """A cylinder (`radius`), a flat strip (`width`, `facing`) or a thing of unknown size."""
@@ -43,6 +47,7 @@ class LandmarkMap:
         self.ids: Integers = np.array([landmark.id for landmark in self.landmarks], np.int64)
         self.index_of_id = {landmark.id: index for index, landmark in enumerate(self.landmarks)}
         self.tree = cKDTree(self.positions)
+        self._neighbours: dict[tuple[float, float], list[int]] = {}
 
     def __len__(self) -> int:
         return len(self.landmarks)
@@ -50,3 +55,17 @@ class LandmarkMap:
     def near(self, x: float, y: float, distance: float) -> Integers:
         """Return the indices, ascending, of the landmarks within `distance` of a point."""
         return np.array(self.tree.query_ball_point((x, y), distance, return_sorted=True), np.int64)
+
+    def neighbours(self, points: Iterable[complex]) -> Integers:
+        """Return for each point, x + iy, a row of the `NEIGHBOURS` landmarks around it.
+
+        Scans keep showing the same places, and asking the tree is slow, so its answers are kept.
+        """
+        known = self._neighbours
+        if len(known) > MOST_CELLS:
+            known.clear()
+        cells = [(point.real // CELL, point.imag // CELL) for point in points]
+        if new := [cell for cell in cells if cell not in known]:
+            nearest = self.tree.query((np.array(new) + 0.5) * CELL, min(NEIGHBOURS, len(self)))[1]
+            known.update(zip(new, nearest.reshape(len(new), -1).tolist(), strict=True))
+        return np.array([known[cell] for cell in cells])

@@ -19,7 +19,6 @@ from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.readings import NO_ID, Observations
 
 GATE = 18.4  # χ² with two degrees of freedom, at 99.99 %
-NEIGHBOURS = 6  # landmarks tried for each observation while the pose is in doubt
 TIGHT = 9.0  # the pose's doubt counts as small while it widens a gate's area less than this
 MARGIN = 3.0  # the log-odds by which a set must beat clutter and every rival
 MOST_SEEDS = 40
@@ -45,62 +44,64 @@ class _Pairings(NamedTuple):
     observations: Integers
     landmarks: Integers
     residuals: Floats
+    """(2, pairings), along the line of sight and across it."""
     jacobians: Floats
-    best_scores: Floats
-    """The log-odds against clutter of a perfect fit at a known pose."""
+    """(2, 3, pairings)."""
+    stds: Floats
+    """(2, pairings): the metres in one unit of each residual."""
 
-    def where(self, chosen: Booleans) -> _Pairings:
-        return _Pairings._make(column[chosen] for column in self)
+    def take(self, chosen: Integers) -> _Pairings:
+        return _Pairings._make(column[..., chosen] for column in self)
 
 
 def associate(view: View, landmark_map: LandmarkMap, margin: float = MARGIN) -> Integers:
     """Return for each observation the index of its landmark, or `UNMATCHED`."""
-    matches = np.full(len(view.observations), UNMATCHED)
     pairings = _pair_up(view, landmark_map)
     distances, widenings = _fit(pairings.residuals, pairings.jacobians, view.pose_covariance)
-    gated = distances < GATE
-    observations, landmarks = pairings.observations[gated], pairings.landmarks[gated]
-    if not len(observations):
-        return matches
-    if _one_to_one(observations, landmarks) and widenings[gated].max() < TIGHT:
-        matches[observations] = landmarks
-        return matches
-    pairings = pairings.where(gated)
-    chosen = _best_set(pairings, view.pose_covariance, margin)
-    matches[pairings.observations[chosen]] = pairings.landmarks[chosen]
+    (chosen,) = (distances < GATE).nonzero()
+    observations, landmarks = pairings.observations[chosen], pairings.landmarks[chosen]
+    allowed = _may_be(view, observations, landmark_map, landmarks)
+    chosen, observations, landmarks = chosen[allowed], observations[allowed], landmarks[allowed]
+    is_tight = max(widenings[chosen].tolist(), default=1.0) < TIGHT
+    if not (is_tight and _one_to_one(observations, landmarks)):
+        agreed = _best_set(pairings.take(chosen), view, margin)
+        observations, landmarks = observations[agreed], landmarks[agreed]
+    matches = np.full(len(view.observations), UNMATCHED)
+    matches[observations] = landmarks
     return matches
 
 
 def _pair_up(view: View, landmark_map: LandmarkMap) -> _Pairings:
+    """Pair each observation with each of the landmarks around it."""
     seen, sensor = view.observations, view.sensor
-    directions = np.exp(1j * (seen.bearings + sensor.yaw))
-    points = seen.ranges * directions + complex(sensor.x, sensor.y)
-    count = min(NEIGHBOURS, len(landmark_map))
-    nearest = landmark_map.tree.query(points.view(float).reshape(-1, 2), count)[1].reshape(
-        -1, count
-    )
-    observations, landmarks = np.arange(len(seen)).repeat(count), nearest.ravel()
-    allowed = seen.ids[observations] == NO_ID
-    if seen.outlines is not None:
-        limits, sight_yaws = seen.outlines.radius_limits, seen.bearings + sensor.yaw
-        allowed &= looks_like(landmark_map, nearest, limits[:, None], sight_yaws[:, None]).ravel()
-    observations, landmarks = observations[allowed], landmarks[allowed]
+    origin, directions = complex(sensor.x, sensor.y), np.exp(1j * (seen.bearings + sensor.yaw))
+    nearest = landmark_map.neighbours((seen.ranges * directions + origin).tolist())
+    observations, landmarks = np.arange(len(seen)).repeat(nearest.shape[1]), nearest.ravel()
 
     # From here on, real parts lie along each line of sight and imaginary parts across it.
     ranges, unturn = seen.ranges[observations], directions[observations].conj()
-    targets = (landmark_map.positions[landmarks] - sensor[:2]).view(complex).ravel() * unturn
-    misses = targets - ranges - hidden_depths(seen, observations, landmark_map, landmarks)
+    targets = (landmark_map.positions.view(complex).take(landmarks) - origin) * unturn
+    misses = targets - (ranges + hidden_depths(seen, observations, landmark_map, landmarks))
     # With its lever arm to the midpoint, a rotation of any size is linear (Cayley's form).
-    columns = np.array([unturn, 1j * unturn, 0.5j * (targets + ranges)])
-    variances = view.variances[observations]
-    variances[:, 1] *= ranges**2
-    stds = np.sqrt(variances + landmark_map.variances[landmarks, None])
-    jacobians = columns.view(float).reshape(3, -1, 2).transpose(1, 2, 0) / stds[:, :, None]
-    # Clutter is taken as even in range and bearing, over a half turn.
-    clutter_density = view.clutter / (math.pi * seen.ranges.max() * ranges)
-    best_scores = -np.log(math.tau * stds[:, 0] * stds[:, 1] * clutter_density)
-    residuals = misses.view(float).reshape(-1, 2) / stds
-    return _Pairings(observations, landmarks, residuals, jacobians, best_scores)
+    terms = np.array([misses, unturn, 1j * unturn, 0.5j * (targets + ranges)])
+    variances = view.variances.T.take(observations, axis=1)
+    variances[1] *= ranges * ranges
+    stds = np.sqrt(variances + landmark_map.variances[landmarks])
+    scaled = np.array([terms.real, terms.imag]) / stds[:, None]
+    return _Pairings(observations, landmarks, scaled[:, 0], scaled[:, 1:], stds)
+
+
+def _may_be(
+    view: View, observations: Integers, landmark_map: LandmarkMap, landmarks: Integers
+) -> Booleans:
+    """Rule out the pairings of an observation that has an id, or that looks like something else."""
+    seen = view.observations
+    allowed: Booleans = seen.ids[observations] == NO_ID
+    if seen.outlines is not None:
+        limits = seen.outlines.radius_limits.take(observations, axis=0)
+        sight_yaws = seen.bearings[observations] + view.sensor.yaw
+        allowed &= looks_like(landmark_map, landmarks, limits, sight_yaws)
+    return allowed
 
 
 def hidden_depths(
@@ -115,11 +116,11 @@ def hidden_depths(
 
 def _fit(residuals: Floats, jacobians: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """Return squared Mahalanobis distances, and by how much the pose widens each gate's area."""
-    spread = jacobians @ covariance @ jacobians.swapaxes(-1, -2)
-    a, b, c = spread[..., 0, 0] + 1, spread[..., 0, 1], spread[..., 1, 1] + 1
-    along, across = residuals[..., 0], residuals[..., 1]
+    spread = np.einsum("...aip,bip->ab...p", covariance @ jacobians, jacobians)
+    a, b, c = spread[0, 0] + 1.0, spread[0, 1], spread[1, 1] + 1.0
+    along, across = residuals[0], residuals[1]
     determinants = np.maximum(a * c - b * b, 1.0)
-    distances = (c * along**2 - 2 * b * along * across + a * across**2) / determinants
+    distances = ((c * along - 2.0 * b * across) * along + a * across * across) / determinants
     return distances, np.sqrt(determinants)
 
 
@@ -127,12 +128,16 @@ def _one_to_one(observations: Integers, landmarks: Integers) -> bool:
     return len(set(observations.tolist())) == len(set(landmarks.tolist())) == len(observations)
 
 
-def _best_set(pairings: _Pairings, covariance: Floats, margin: float) -> Booleans:
+def _best_set(pairings: _Pairings, view: View, margin: float) -> Booleans:
     """Grow a set from each promising pairing, and keep what all the good sets agree on."""
+    ranges, covariance = view.observations.ranges, view.pose_covariance
+    # Clutter is taken as even in range and bearing, over a half turn.
+    clutter_density = view.clutter / (math.pi * ranges.max() * ranges[pairings.observations])
+    best_scores = -np.log(math.tau * pairings.stds[0] * pairings.stds[1] * clutter_density)
     distances, widenings = _fit(pairings.residuals, pairings.jacobians, covariance)
-    scores = pairings.best_scores - distances / 2 - np.log(widenings)
+    scores = best_scores - distances / 2 - np.log(widenings)
     seeds = np.argsort(-scores)[:MOST_SEEDS]
-    members, totals = _grow(pairings, covariance, seeds, scores[seeds])
+    members, totals = _grow(pairings, best_scores, covariance, seeds, scores[seeds])
     best = totals.argmax()
     if totals[best] < margin:
         return np.zeros(len(scores), bool)
@@ -141,10 +146,13 @@ def _best_set(pairings: _Pairings, covariance: Floats, margin: float) -> Boolean
 
 
 def _grow(
-    pairings: _Pairings, covariance: Floats, seeds: Integers, totals: Floats
+    pairings: _Pairings, best_scores: Floats, covariance: Floats, seeds: Integers, totals: Floats
 ) -> tuple[Booleans, Floats]:
-    """Add to each seed, best first, the pairings that agree with those before. All sets at once."""
-    observations, landmarks, residuals, jacobians, best_scores = pairings
+    """Add to each seed, best first, the pairings that agree with those before. All sets at once.
+
+    `best_scores` are the log-odds against clutter of a perfect fit at a known pose.
+    """
+    observations, landmarks, residuals, jacobians, _ = pairings
     rivals = (observations[:, None] == observations) | (landmarks[:, None] == landmarks)
     sets = np.arange(len(seeds))
     members = np.zeros((len(seeds), len(observations)), bool)
@@ -156,11 +164,11 @@ def _grow(
         members[sets, added] |= growing
         barred |= rivals[added] & growing[:, None]
         if depth < DEPTH:
-            transposed = jacobians[added].swapaxes(1, 2) * growing[:, None, None]
-            information += transposed @ jacobians[added]
-            pull += transposed @ residuals[added, :, None]
+            transposed = jacobians.T[added]
+            information += growing[:, None, None] * transposed @ transposed.swapaxes(1, 2)
+            pull += growing[:, None, None] * transposed @ residuals.T[added, :, None]
             covariances = np.linalg.inv(information)
-            left_over = residuals - (jacobians @ (covariances @ pull)[:, None])[..., 0]
+            left_over = residuals[:, None] - (covariances @ pull)[..., 0] @ jacobians
             distances, widenings = _fit(left_over, jacobians, covariances[:, None])
             scores = np.where(
                 distances < GATE, best_scores - distances / 2 - np.log(widenings), -1.0
