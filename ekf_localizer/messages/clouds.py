@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -27,7 +28,7 @@ FORMATS = {
     9: "i8",
     10: "u8",
 }
-LARGEST_ID = 2.0**53  # Of those that come as floats.
+LARGEST_ID = 2**53  # Beyond it, a float skips whole numbers.
 
 
 def read_cloud(message: Message, sensor: str, mount: Transform) -> Observations:
@@ -44,16 +45,26 @@ def read_cloud(message: Message, sensor: str, mount: Transform) -> Observations:
         )
     records = _records(message, sensor)
     names = records.dtype.names or ()
-    with np.errstate(invalid="ignore", over="ignore"):
-        points = np.array([records[axis] for axis in "xyz" if axis in names], np.float64)
-        x, y = mount.flattening[: len(points)].T @ points
-        ranges, bearings = np.hypot(x, y), np.arctan2(y, x)
-        usable = (ranges > LEAST_RANGE) & (ranges < MAX_RANGE)
-        ids = records["id"] if "id" in names else np.full(count, NO_ID)
-        if ids.dtype.kind == "f":
-            usable &= (ids == np.rint(ids)) & (np.abs(ids) < LARGEST_ID)
-    ids = ids[usable].astype(np.int64)
-    return Observations(stamp, sensor, mount.planar, ranges[usable], bearings[usable], ids)
+    # For so few points, plain Python is faster than numpy.
+    xs, ys = records["x"].tolist(), records["y"].tolist()
+    zs = records["z"].tolist() if "z" in names else [0.0] * count
+    labels = records["id"].tolist() if "id" in names else [NO_ID] * count
+    by_x, by_y, by_z = mount.flattening
+    ranges, bearings, ids = [], [], []
+    for x, y, z, id_ in zip(xs, ys, zs, labels, strict=True):
+        point = x * by_x + y * by_y + z * by_z
+        distance = math.hypot(point.real, point.imag)
+        if LEAST_RANGE < distance < MAX_RANGE and _is_id(id_):
+            ranges.append(distance)
+            bearings.append(math.atan2(point.imag, point.real))
+            ids.append(id_)
+    return Observations(
+        stamp, sensor, mount.planar, np.array(ranges), np.array(bearings), np.array(ids, np.int64)
+    )
+
+
+def _is_id(value: float) -> bool:
+    return abs(value) < LARGEST_ID and value == int(value)
 
 
 def _records(message: Message, sensor: str) -> NDArray[np.void]:

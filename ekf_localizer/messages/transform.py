@@ -61,9 +61,10 @@ class Transform:
         return Pose(x, y, yaw)
 
     @cached_property
-    def flattening(self) -> Floats:
-        """The (3, 2) matrix that takes rows of points in this frame to its `planar` frame."""
-        return Pose(yaw=-self.planar.yaw).transform(self.rotation[:2].T)
+    def flattening(self) -> list[complex]:
+        """Where the x, y and z axes lead in the `planar` frame, each as ahead + i left."""
+        axes = Pose(yaw=-self.planar.yaw).transform(self.rotation[:2].T)
+        return [complex(ahead, left) for ahead, left in axes.tolist()]
 
 
 IDENTITY = Transform(np.eye(3), np.zeros(3))
