@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats, identity
-from ekf_localizer.filtering.kalman import propagate
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.localization import timing
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.odometer import Odometer, travel_between
-from ekf_localizer.localization.odometry_lag import odometry_lag
+from ekf_localizer.localization.odometry_lag import Lag, odometry_lag
 from ekf_localizer.models import bicycle
 from ekf_localizer.models.arc import follow_arc
 
@@ -29,32 +29,21 @@ class Forecast:
         self._factors = belief.noise.factors[: len(bicycle.NOISES)].tolist()
         lag = odometry_lag(belief)
         self._lag = lag.seconds
-        # What is unknown of a latency cancels where the lag shares it with the scan's time.
-        slopes = np.zeros(len(belief.mean))
-        for state, slope in lag.clock:
-            slopes[state] += slope
-        for state, slope in belief.clock:
-            slopes[state] -= slope
-        velocity = np.array(timing.pose_velocity(belief, odometer))[:, None]
-        selection = identity(len(slopes))[: bicycle.SIZE].copy()
-        selection[:3] += velocity * slopes
-        self._start = selection.dot(belief.covariance).dot(selection.T)
-        self._start[:3, :3] += velocity.dot(velocity.T) * lag.variance
-        self._start[0, 0] += belief.common_error
-        self._start[1, 1] += belief.common_error
-        self._covariance, self._covariance_stamp = self._start[:3, :3], -math.inf
+        self._inputs = np.zeros((bicycle.SIZE + 3, bicycle.SIZE + 3))
+        """The covariance of the state, and then of the motion since."""
+        self._inputs[: bicycle.SIZE, : bicycle.SIZE] = _start_covariance(belief, odometer, lag)
+        self._covariance, self._covariance_stamp = self._inputs[:3, :3], -math.inf
 
     def at(self, stamp: float, odometer: Odometer) -> tuple[Pose, Floats]:
         travel = travel_between(self.belief.totals, odometer.totals(stamp + self._lag))
         if stamp < self._covariance_stamp + COVARIANCE_PERIOD:
             x, y, yaw = follow_arc(self._state[:3], *bicycle.true_motion(self._state[3:], travel))
         else:
-            (x, y, yaw), by_state, by_motion = bicycle.move(self._state, travel)
-            noise = (by_motion * self._motion_variances(travel)).dot(by_motion.T)
-            self._covariance, self._covariance_stamp = (
-                propagate(self._start, by_state, noise),
-                stamp,
-            )
+            (x, y, yaw), jacobian = bicycle.linearize_move(self._state, travel)
+            for index, variance in enumerate(self._motion_variances(travel), bicycle.SIZE):
+                self._inputs[index, index] = variance
+            self._covariance = jacobian.dot(self._inputs).dot(jacobian.T)
+            self._covariance_stamp = stamp
         return Pose(x, y, wrap(yaw)), self._covariance
 
     def _motion_variances(self, travel: bicycle.Travel) -> list[float]:
@@ -63,3 +52,22 @@ class Forecast:
         for axis, factor, variance in zip(bicycle.NOISE_AXES, self._factors, nominal, strict=True):
             variances[axis] += factor * variance
         return variances
+
+
+def _start_covariance(belief: Belief, odometer: Odometer, lag: Lag) -> Floats:
+    """Return the covariance of the bicycle's state, with the doubt about when it holds."""
+    # What is unknown of a latency cancels where the lag shares it with the scan's time.
+    slopes: defaultdict[int, float] = defaultdict(float)
+    for state, slope in lag.clock:
+        slopes[state] += slope
+    for state, slope in belief.clock:
+        slopes[state] -= slope
+    vx, vy, yaw_rate = velocity = timing.pose_velocity(belief, odometer)
+    selection = identity(len(belief.mean))[: bicycle.SIZE].copy()
+    for state, slope in slopes.items():
+        selection[:3, state] = slope * vx, slope * vy, slope * yaw_rate
+    covariance: Floats = selection.dot(belief.covariance).dot(selection.T)
+    covariance[:3, :3] += [[a * b * lag.variance for b in velocity] for a in velocity]
+    covariance[0, 0] += belief.common_error
+    covariance[1, 1] += belief.common_error
+    return covariance

@@ -91,6 +91,12 @@ def true_motion(calibration: Sequence[float], travel: Travel) -> tuple[float, fl
 
 def move(state: Sequence[float], travel: Travel) -> tuple[Pose, Floats, Floats]:
     """Return the new pose, and its Jacobians by the state (3, SIZE) and by the motion (3, 3)."""
+    pose, jacobian = linearize_move(state, travel)
+    return pose, jacobian[:, :SIZE], jacobian[:, SIZE:]
+
+
+def linearize_move(state: Sequence[float], travel: Travel) -> tuple[Pose, Floats]:
+    """Return the new pose, and the two Jacobians of `move` side by side."""
     x, y, yaw, speed_scale, speed_bias, loss, crab, _, _, _, veer = state
     ahead, left, turn = true_motion(state[3:], travel)
     pose = follow_arc((x, y, yaw), ahead, left, turn)
@@ -105,7 +111,7 @@ def move(state: Sequence[float], travel: Travel) -> tuple[Pose, Floats, Floats]:
     d = speed_scale * s + speed_bias * t + loss * c
     # Each row: by the pose, by the errors of distance, by those of turning, by the motion.
     # fmt: off
-    jacobians = np.array((
+    jacobian = np.array((
         1.0, 0.0, -dy,
         x_ahead * s, x_ahead * t, x_ahead * c, -sin * d, -sin * a,
         x_turn * a, x_turn * t, x_turn * d,
@@ -122,7 +128,7 @@ def move(state: Sequence[float], travel: Travel) -> tuple[Pose, Floats, Floats]:
         0.0, 0.0, 1.0,
     )).reshape(3, -1)
     # fmt: on
-    return pose, jacobians[:, :SIZE], jacobians[:, SIZE:]
+    return pose, jacobian
 
 
 NOISE_AXES = (0, 0, 1, 2, 2, 2)
