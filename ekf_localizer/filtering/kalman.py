@@ -41,7 +41,7 @@ class Correction(NamedTuple):
     @property
     def nis(self) -> float:
         """The normalized innovation squared; its mean is the measurement's size."""
-        return float(self.innovation @ self.information @ self.innovation)
+        return float(self.information.dot(self.innovation).dot(self.innovation))
 
 
 def propagate(covariance: Floats, jacobian: Floats, noise: Floats) -> Floats:

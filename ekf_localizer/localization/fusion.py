@@ -75,7 +75,8 @@ def _apply(
         chosen = chosen[np.argsort(seen.ranges[chosen])[:MOST_FUSED]]
     if count:
         rejected, nis = correct(belief, sightings, chosen, matches[chosen], landmark_map)
-        matches[chosen[rejected]] = UNMATCHED
+        for index in rejected:
+            matches[chosen[index]] = UNMATCHED
         count -= len(rejected)
         nis *= count / len(chosen)
     note_outcome(belief, seen.sensor, len(seen), count)

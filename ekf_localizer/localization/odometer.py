@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from dataclasses import dataclass
 from itertools import repeat
 from operator import add, mul, sub
-from typing import NamedTuple
 
 from ekf_localizer.models.arc import arc_between, follow_arc
 from ekf_localizer.models.bicycle import Travel, cornering_rate
@@ -29,7 +29,8 @@ Totals = tuple[float, ...]
 _STANDSTILL = (0.0,) * len(Travel._fields[3:])
 
 
-class _Signal(NamedTuple):
+@dataclass(slots=True)
+class _Signal:
     """Speed or yaw rate, with a steady version that noise alone does not move."""
 
     raw: float = 0.0
@@ -42,14 +43,14 @@ class _Signal(NamedTuple):
     top: float = 0.0
 
     def follow(self, raw: float, elapsed: float) -> _Signal:
-        previous, smooth, steady, change, jitter, samples, top = self
+        steady, jitter, samples = self.steady, self.jitter, self.samples
         weight = elapsed / (elapsed + SMOOTHING_TIME)
-        smooth += weight * (raw - smooth)
-        slack = 0.0
+        smooth = self.smooth + weight * (raw - self.smooth)
+        change, slack = raw - self.raw, 0.0
         if raw:
             # Second differences of white noise average twice its σ. Real steps are rare: clip them.
             samples += 1
-            kink = abs(raw - previous - change) / 2
+            kink = abs(change - self.change) / 2
             kink = min(kink, 3 * jitter + LEAST_JITTER) if samples > FIRST_READINGS else kink
             jitter += max(1 / samples, elapsed / (elapsed + JITTER_TIME)) * (kink - jitter)
             slack = SLACK * jitter * math.sqrt(weight / 2)
@@ -57,7 +58,7 @@ class _Signal(NamedTuple):
             steady = 0.0
         elif abs(steady - smooth) > slack:
             steady = smooth + math.copysign(slack, steady - smooth)
-        return _Signal(raw, smooth, steady, raw - previous, jitter, samples, max(top, abs(smooth)))
+        return _Signal(raw, smooth, steady, change, jitter, samples, max(self.top, abs(smooth)))
 
     def trusted_change(self, present: float, earlier: float, share: float) -> float:
         """Return the `present` change if it is plain, else a `share` of an `earlier` one."""
@@ -65,7 +66,8 @@ class _Signal(NamedTuple):
         return stand_in if abs(present - stand_in) < STAND_IN * self.jitter else present
 
 
-class _Entry(NamedTuple):
+@dataclass(slots=True)
+class _Entry:
     odometry: Odometry
     speed: _Signal
     yaw_rate: _Signal
@@ -99,9 +101,10 @@ class Odometer:
 
     def totals(self, time: float) -> Totals:
         """Return the totals at `time`. Beyond either end, the nearest reading holds."""
-        odometry, _, _, rates, totals = self._entry(time)
-        elapsed = time - odometry.stamp
-        return _carry(totals, odometry, rates, elapsed) if elapsed else totals
+        entry = self._entry(time)
+        if elapsed := time - entry.odometry.stamp:
+            return _carry(entry.totals, entry.odometry, entry.rates, elapsed)
+        return entry.totals
 
     def steady_velocity(self, time: float) -> tuple[float, float]:
         """Return the speed and yaw rate at `time`, smoothed."""
@@ -118,7 +121,7 @@ class Odometer:
         first, last = self._entry(start), self._entry(end)
         speed, yaw_rate = last.speed, last.yaw_rate
         changes = speed.steady - first.speed.steady, yaw_rate.steady - first.yaw_rate.steady
-        older, newer = (self._entry(end - age) for age in EARLIER)
+        older, newer = self._entry(end - EARLIER[0]), self._entry(end - EARLIER[1])
         span = newer.odometry.stamp - older.odometry.stamp
         share = (end - start) / span if span else 0.0
         return (

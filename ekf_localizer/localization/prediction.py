@@ -73,6 +73,8 @@ def _step(belief: Belief, odometer: Odometer, time: float, wheelbase: float, clo
 def _add_timing(
     jacobian: Floats, by_motion: Floats, clock: Clock, velocity: tuple[float, float]
 ) -> None:
+    if not any(velocity):
+        return
     by_time = by_motion.dot((velocity[0], 0.0, velocity[1]))
     for state, slope in clock:
         jacobian[:3, state] += slope * by_time
