@@ -35,3 +35,11 @@ def test_a_missing_rosbags_is_named_with_the_way_to_get_it():
     assert done.returncode == 2
     assert "'rosbags'" in done.stderr
     assert "pipx install" in done.stderr
+
+
+def test_a_terminal_that_is_not_utf_8_gets_its_output(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    path = tmp_path / "map.yaml"
+    path.write_text("landmarks: [{x: 0, y: 0}]")
+    done = python(f"main(['check', '--map', {str(path)!r}])")
+    assert (done.stdout.splitlines()[-1], done.stderr) == ("1 finding.", "")
