@@ -55,15 +55,16 @@ def fit_notes(problem: Problem, solution: Solution, mapped: Booleans) -> Iterato
         )
 
 
-def jump_notes(problem: Problem, solution: Solution) -> Iterator[str]:
+def jump_notes(problem: Problem, solution: Solution, mapped: Booleans) -> Iterator[str]:
     """Tell where the path is torn, or where all the landmarks in sight changed at once."""
     times = problem.times - problem.times[0]
     term = problem.motion_term(solution)
     is_torn = (np.hypot(*term.residuals.T[:2]) > TEAR) & (term.squares > TEAR_SIGMAS**2)
     jumps = times[1:][is_torn].tolist()
     in_sight: dict[int, set[int]] = defaultdict(set)
-    spells = times[problem.drive.sightings.looks[solution.rows]] // SPELL
-    for spell, label in zip(spells.tolist(), solution.labels[solution.rows].tolist(), strict=True):
+    rows = solution.rows[mapped[solution.labels[solution.rows]]]  # Fence posts come and go.
+    spells = times[problem.drive.sightings.looks[rows]] // SPELL
+    for spell, label in zip(spells.tolist(), solution.labels[rows].tolist(), strict=True):
         in_sight[spell].add(label)
     for spell, before in in_sight.items():
         after = in_sight.get(spell + 2, set())  # The spell between may have seen both.

@@ -100,7 +100,7 @@ def conclude(
         *problem.drive.notes,
         *drive_notes(times, solution.poses[looks], confirmed),
         *fit_notes(problem, solution, mapped),
-        *jump_notes(problem, solution),
+        *jump_notes(problem, solution, mapped),
         *existing_notes(solution, anchors, missing),
     ]
     return Survey(

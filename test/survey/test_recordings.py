@@ -1,6 +1,10 @@
 import pytest
 
+from benchmarks.search import Recording
 from benchmarks.survey import map_error, survey_recording
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.survey.drive import gather
+from ekf_localizer.survey.surveyor import survey
 from test.shared_data import shared
 
 
@@ -26,3 +30,9 @@ def test_the_loops_of_victoria_park_close():
     assert surveyed.path_rmse < 2.0
     assert surveyed.peak_bytes < 1e9
     assert len(surveyed.found.tree.query_pairs(1.0)) <= 2  # An open loop leaves trees in twice.
+
+
+def test_passing_clutter_is_not_taken_for_a_jump():
+    recording = Recording(shared("recordings/car_park"))
+    drive = gather(recording.between(recording.first + 55.1))
+    assert not survey(drive, Parameters()).notes
