@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from numpy.linalg import LinAlgError
 from scipy.linalg.lapack import dgesv  # numpy's wrapper costs more than so small an inverse.
 
 from ekf_localizer.arrays import Floats, identity
@@ -68,7 +69,9 @@ def innovate(
     values, jacobian = linearize(prior.mean)
     for remaining in reversed(range(iterations)):
         cross = prior.covariance.dot(jacobian.T)
-        information = dgesv(jacobian.dot(cross) + noise, identity(len(noise)))[2]
+        _, _, information, is_singular = dgesv(jacobian.dot(cross) + noise, identity(len(noise)))
+        if is_singular:
+            raise LinAlgError("The innovation's covariance is singular")
         gain = cross.dot(information)
         if remaining:
             step = gain.dot(values)

@@ -15,6 +15,7 @@ from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization import calibration
 from ekf_localizer.localization.results import (
+    UNKNOWN_ID,
     UNMATCHED,
     Estimate,
     Learnt,
@@ -82,7 +83,7 @@ class Localizer:
 
     def add_observations(self, observations: Observations) -> None:
         if observations.outlines is None:
-            observations = self._with_known_ids(observations)
+            observations = self._with_trusted_ids(observations)
         if self._supervisor:
             self._supervisor.timeline.add_observations(observations)
             self._apply_scans(self._supervisor)
@@ -152,14 +153,18 @@ class Localizer:
             self._recent = seen + len(result.landmarks), matches + count, nis + result.nis
             supervisor.review(result, count)
 
-    def _with_known_ids(self, observations: Observations) -> Observations:
+    def _with_trusted_ids(self, observations: Observations) -> Observations:
+        """Drop unknown ids. A moved landmark loses its id, so that the gate can refuse it."""
         ids = observations.ids.tolist()
         known = [id_ == NO_ID or id_ in self.landmark_map.index_of_id for id_ in ids]
-        if all(known):
+        moved = self._supervisor.map_faults.distrusted if self._supervisor else set()
+        if all(known) and moved.isdisjoint(ids):
             return observations
-        self._dropped["unknown landmark id"] += known.count(False)
+        if not all(known):
+            self._dropped[UNKNOWN_ID] += known.count(False)
+        trusted = np.array([NO_ID if id_ in moved else id_ for id_ in ids])
         ranges, bearings = observations.ranges[known], observations.bearings[known]
-        return replace(observations, ranges=ranges, bearings=bearings, ids=observations.ids[known])
+        return replace(observations, ranges=ranges, bearings=bearings, ids=trusted[known])
 
 
 def _sensible(covariance: Floats | None) -> Floats:

@@ -9,12 +9,14 @@ import numpy as np
 
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import UNMATCHED, ScanResult
+from ekf_localizer.readings import NO_ID
 
 VISIT_PERIOD = 0.5  # s; looks in quicker succession tell nothing new.
 VISITS = 10  # The latest looks at each landmark's place that are remembered.
 LEAST_VISITS = 4  # Looks that must agree, and twice as many as found it in place.
 EMPTY_VISITS = 6  # More, since a thin landmark is now and then missed.
 FARTHEST_MOVE = 1.0  # m; a landmark moved farther counts as missing.
+LEAST_NAMED_MOVE = 0.2  # m
 SAME_PLACE = 0.12  # m; someone passing by is never seen twice this close.
 
 
@@ -32,6 +34,8 @@ class MapFaults:
         """What was found at each look; a complex number is the offset of an unmatched sighting."""
         self._ever_matched: set[int] = set()
         self._next_visit = -np.inf
+        self.distrusted: set[int] = set()
+        """The ids of the landmarks that seemed moved at the last look."""
 
     def record(self, result: ScanResult, absent: set[int]) -> None:
         if result.time < self._next_visit:
@@ -45,8 +49,11 @@ class MapFaults:
         if UNMATCHED in matched:
             found |= {i: offset for i, offset in self._offsets(result) if i not in matched}
         found |= dict.fromkeys(matched & self._visits.keys(), _Found.IN_PLACE)
+        found |= self._named_offsets(result)
         for landmark, finding in found.items():
             self._visits[landmark].append(finding)
+        if found:
+            self.distrusted = set(self.moved())
 
     def discard_visits(self) -> None:
         """Forget what may have been seen from a wrong pose."""
@@ -71,6 +78,16 @@ class MapFaults:
             if visits.count(_Found.NOTHING) >= EMPTY_VISITS and _Found.IN_PLACE not in visits
         }
         return sorted(ids - self.moved().keys())
+
+    def _named_offsets(self, result: ScanResult) -> dict[int, complex]:
+        """A sighting with an id is matched wherever it lies. Return those that lie far off."""
+        named = (result.observations.ids != NO_ID) & (result.landmarks != UNMATCHED)
+        if result.points is None or not named.any():
+            return {}
+        landmarks = result.landmarks[named]
+        offsets = (result.points[named] - self._map.positions[landmarks]).view(complex).ravel()
+        far = np.abs(offsets) > LEAST_NAMED_MOVE
+        return dict(zip(landmarks[far].tolist(), offsets[far].tolist(), strict=True))
 
     def _offsets(self, result: ScanResult) -> list[tuple[int, complex]]:
         """Return the landmark nearest to each stray, with the stray's offset; the nearest last."""

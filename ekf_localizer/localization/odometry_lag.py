@@ -70,7 +70,7 @@ def _exact_stamps(belief: Belief, sensor: Sensor) -> Iterator[tuple[float, Lag]]
     if sensor.sweep:
         sweep = sweep_time(belief, sensor, sensor.sweep)
         by_sweep = ((sensor.first_state + SWEEP_ERROR, math.copysign(1.0, sweep)),)
-        first, last = _beam_habits(sensor.age, abs(sweep))
+        first, last = _beam_habits(sensor.age, max(abs(sweep), sensor.sweep))
         stamps = [
             (first, -latency, by_latency),
             (last, abs(sweep) - latency, by_latency + by_sweep),
@@ -90,4 +90,4 @@ def _beam_habits(age: float, sweep: float) -> tuple[_Habit, _Habit]:
     """Judge the first and the last beam by how long after its stamp a scan arrived."""
     if abs(age) < min(PROMPT, sweep / 2):
         return UNLIKELY_BEAM, LIKELY_BEAM
-    return LIKELY_BEAM, UNLIKELY_BEAM if abs(age - sweep) < PROMPT else POSSIBLE_BEAM
+    return LIKELY_BEAM, UNLIKELY_BEAM if 0 < age < sweep + PROMPT else POSSIBLE_BEAM

@@ -9,6 +9,7 @@ from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.readings import Observations
 
+UNKNOWN_ID = "unknown landmark id"  # The cause under which such sightings are counted.
 UNMATCHED = -1
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ekf_localizer.localization.results import State
+from ekf_localizer.localization.results import UNKNOWN_ID, State
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.input_findings import input_findings
 from ekf_localizer.messages.pipeline import Pipeline
@@ -120,6 +120,12 @@ class Diagnostics:
             yield Finding(state.value, " ".join([meaning, *(notes or [remedy])]), level)
         else:
             yield from (Finding(note, note, Level.OK) for note in notes)
+        if state in (State.SEARCHING, State.LOST) and localizer.dropped[UNKNOWN_ID]:
+            yield Finding(
+                UNKNOWN_ID,
+                f"{localizer.dropped[UNKNOWN_ID]:,} sightings have ids that are not in the map. "
+                "Give each landmark the id that the detector reports, or have it send -1.",
+            )
         if statistics.nis_per_dof > INCONSISTENT_NIS:
             yield Finding(
                 "inconsistent innovations",

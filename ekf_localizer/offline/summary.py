@@ -113,7 +113,7 @@ def _why_not(run: Run) -> str:
     if not len(run.scans.stamps):
         return "no scan could be used."
     if not run.scans.observed.any():
-        return "no scan shows a landmark like those of the map. Check their sizes in the map."
+        return "no scan shows a landmark like those of the map. Check their sizes or ids there."
     if len(run.trajectory.stamps):
         return "the landmarks never confirmed the initial pose. Check it, and the map."
     return (

@@ -6,7 +6,7 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.diagnostics import Diagnostics
 from ekf_localizer.messages.findings import Level
 from ekf_localizer.simulation.scenario import Move
-from test.messages.build import initial_pose, scan
+from test.messages.build import cloud, initial_pose, scan
 from test.messages.drive import SCENARIO, messages, new_pipeline, on, run_of
 
 SHORT = replace(SCENARIO, duration=3.0)
@@ -96,3 +96,9 @@ def test_a_moved_landmark_is_named():
     scenario = replace(SCENARIO, moved=(Move(nearest.id, 0.4, 0.0),))
     report = watched(messages(scenario))[1].report(9.0)
     assert f"{nearest.id} by 0.4" in problems(report)["landmarks moved"]
+
+
+def test_ids_that_the_map_lacks_are_named_as_a_cause():
+    pipeline, diagnostics = watched(without("scan"), set_initial_pose=False)
+    pipeline.on_observations(cloud(SHORT.start_stamp + 2.9, [(2.0, 1.0, 0.0)], ids=[999]))
+    assert "not in the map" in problems(diagnostics.report(4.0))["unknown landmark id"]

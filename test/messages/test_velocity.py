@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.odometry import carry
-from ekf_localizer.messages.twist_habits import WORLD_TWIST, ZERO_TWIST
+from ekf_localizer.messages.twist_habits import SAMPLING_LAG, WORLD_TWIST, ZERO_TWIST
 from ekf_localizer.models.arc import follow_arc
 from ekf_localizer.parameters.definitions import Parameters
 from test.messages.build import odometry, tf
@@ -45,9 +46,15 @@ def zero_twists(messages):
 
 @pytest.mark.parametrize("lead", [0, 1], ids=["since the last", "until the next"])
 def test_the_readings_add_up_to_the_path_whichever_interval_a_twist_is_for(lead):
-    messages, poses = drive(lead)
+    messages, _ = drive(lead)
     end, intake = reckon(messages)
-    assert end == pytest.approx(poses[-1], abs=1e-3)
+    # A twist that holds until the next is a sample, which trails the motion by `SAMPLING_LAG`.
+    share, expected = lead * (1 - SAMPLING_LAG / PERIOD), START
+    for before, after in pairwise(message.twist.twist for message in messages):
+        speed = share * before.linear.x + (1 - share) * after.linear.x
+        yaw_rate = share * before.angular.z + (1 - share) * after.angular.z
+        expected = follow_arc(expected, speed * PERIOD, 0.0, yaw_rate * PERIOD)
+    assert end == pytest.approx(expected, abs=1e-3)
     assert not intake.dropped
     assert intake.odometry.trust.fault is None
 

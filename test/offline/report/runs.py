@@ -10,7 +10,7 @@ from ekf_localizer.offline.summary import summarize
 from ekf_localizer.simulation.scenario import Move
 from test.messages.drive import SCENARIO, messages, new_pipeline, run_of
 
-FAR, NEAR = Move(3, 0.3, -0.26), Move(10, -0.03, 0.04)
+FAR, NEAR = Move(3, 0.3, -0.26), Move(10, -0.04, 0.05)
 MOVED = replace(SCENARIO, moved=(FAR, NEAR))
 
 

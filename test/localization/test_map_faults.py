@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.localization.localizer import Localizer
+from ekf_localizer.localization.results import UNMATCHED
+from ekf_localizer.readings import Observations, Odometry
+
+PLACES = np.array([(4, 2), (7, -3), (9, 1), (3, -2), (6, 4), (-2, 3), (-1, -4), (5, 0)], float)
+
+
+@pytest.mark.parametrize(("shift", "moved"), [(0.0, []), (0.4, [3])])
+def test_a_moved_landmark_is_named_though_its_id_matches(shift, moved):
+    landmark_map = LandmarkMap(Landmark(id_, x, y) for id_, (x, y) in enumerate(PLACES.tolist(), 1))
+    localizer = Localizer(landmark_map)
+    localizer.set_pose(Pose())
+    places = PLACES.copy()
+    places[2, 1] += shift
+    for time in np.arange(1.0, 9.0, 0.1).tolist():
+        localizer.add_odometry(Odometry(stamp=time, speed=0.2, yaw_rate=0.0))
+        points = places - (0.2 * (time - 1), 0.0)
+        localizer.add_observations(Observations.from_points(time, points, ids=landmark_map.ids))
+    assert list(localizer.statistics().moved) == moved
+    assert localizer.take_results()[-1].landmarks.tolist().count(UNMATCHED) == len(moved)
