@@ -153,18 +153,22 @@ class Localizer:
             self._recent = seen + len(result.landmarks), matches + count, nis + result.nis
             supervisor.review(result, count)
 
-    def _with_trusted_ids(self, observations: Observations) -> Observations:
-        """Drop unknown ids. A moved landmark loses its id, so that the gate can refuse it."""
-        ids = observations.ids.tolist()
-        known = [id_ == NO_ID or id_ in self.landmark_map.index_of_id for id_ in ids]
-        moved = self._supervisor.map_faults.distrusted if self._supervisor else set()
-        if all(known) and moved.isdisjoint(ids):
-            return observations
-        if not all(known):
-            self._dropped[UNKNOWN_ID] += known.count(False)
-        trusted = np.array([NO_ID if id_ in moved else id_ for id_ in ids])
-        ranges, bearings = observations.ranges[known], observations.bearings[known]
-        return replace(observations, ranges=ranges, bearings=bearings, ids=trusted[known])
+    def _with_trusted_ids(self, seen: Observations) -> Observations:
+        """Leave out sightings whose id is not in the map, or is that of a moved landmark."""
+        distrusted = self._supervisor.map_faults.distrusted_until if self._supervisor else {}
+        kept = []
+        for row, id_ in enumerate(seen.ids.tolist()):
+            if id_ != NO_ID and id_ not in self.landmark_map.index_of_id:
+                self._dropped[UNKNOWN_ID] += 1
+            elif seen.stamp < distrusted.get(id_, -math.inf):
+                self._dropped["moved landmark"] += 1
+            else:
+                kept.append(row)
+        if len(kept) == len(seen):
+            return seen
+        return replace(
+            seen, ranges=seen.ranges[kept], bearings=seen.bearings[kept], ids=seen.ids[kept]
+        )
 
 
 def _sensible(covariance: Floats | None) -> Floats:

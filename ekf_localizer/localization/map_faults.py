@@ -17,6 +17,7 @@ LEAST_VISITS = 4  # Looks that must agree, and twice as many as found it in plac
 EMPTY_VISITS = 6  # More, since a thin landmark is now and then missed.
 FARTHEST_MOVE = 1.0  # m; a landmark moved farther counts as missing.
 LEAST_NAMED_MOVE = 0.2  # m
+DISTRUST_TIME = 60.0  # s until a moved landmark gets another look
 SAME_PLACE = 0.12  # m; someone passing by is never seen twice this close.
 
 
@@ -34,8 +35,8 @@ class MapFaults:
         """What was found at each look; a complex number is the offset of an unmatched sighting."""
         self._ever_matched: set[int] = set()
         self._next_visit = -np.inf
-        self.distrusted: set[int] = set()
-        """The ids of the landmarks that seemed moved at the last look."""
+        self.distrusted_until: dict[int, float] = {}
+        """By id, for moved landmarks that are seen with one: no gate keeps those out."""
 
     def record(self, result: ScanResult, absent: set[int]) -> None:
         if result.time < self._next_visit:
@@ -49,15 +50,18 @@ class MapFaults:
         if UNMATCHED in matched:
             found |= {i: offset for i, offset in self._offsets(result) if i not in matched}
         found |= dict.fromkeys(matched & self._visits.keys(), _Found.IN_PLACE)
-        found |= self._named_offsets(result)
+        named = self._named_offsets(result)
+        found |= named
         for landmark, finding in found.items():
             self._visits[landmark].append(finding)
-        if found:
-            self.distrusted = set(self.moved())
+        if named:
+            still_moved = self.moved().keys() & set(self._map.ids[list(named)].tolist())
+            self.distrusted_until |= dict.fromkeys(still_moved, result.time + DISTRUST_TIME)
 
     def discard_visits(self) -> None:
         """Forget what may have been seen from a wrong pose."""
         self._visits.clear()
+        self.distrusted_until.clear()
 
     def moved(self) -> dict[int, float]:
         """Return how many metres from its place each moved landmark is seen, by id."""

@@ -4,7 +4,6 @@ import pytest
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.readings import Observations, Odometry
 
 PLACES = np.array([(4, 2), (7, -3), (9, 1), (3, -2), (6, 4), (-2, 3), (-1, -4), (5, 0)], float)
@@ -22,4 +21,4 @@ def test_a_moved_landmark_is_named_though_its_id_matches(shift, moved):
         points = places - (0.2 * (time - 1), 0.0)
         localizer.add_observations(Observations.from_points(time, points, ids=landmark_map.ids))
     assert list(localizer.statistics().moved) == moved
-    assert localizer.take_results()[-1].landmarks.tolist().count(UNMATCHED) == len(moved)
+    assert len(localizer.take_results()[-1].landmarks) == len(PLACES) - len(moved)
