@@ -16,6 +16,10 @@ from ekf_localizer.parameters.parameter_file import load_parameters
 BAG_HELP = "a rosbag2 folder, a .mcap or .db3 file, or a ROS 1 .bag file"
 
 
+def add_map_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--map", type=Path, help="the landmark map; by default, map_file")
+
+
 def add_parameter_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("parameters")
     group.add_argument(

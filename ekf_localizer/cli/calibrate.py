@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
+    add_map_argument,
     add_parameter_arguments,
     add_topic_arguments,
     map_path,
@@ -36,7 +37,7 @@ NOTHING_LEARNT = 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, metavar="BAG", help=BAG_HELP)
-    parser.add_argument("--map", type=Path, help="the landmark map; by default, map_file")
+    add_map_argument(parser)
     parser.add_argument(
         "--output",
         type=Path,

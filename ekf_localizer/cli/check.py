@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
+    add_map_argument,
     add_parameter_arguments,
     add_topic_arguments,
     read_parameters,
@@ -27,7 +28,7 @@ LABELS = {Level.ERROR: "error", Level.WARN: "warning", Level.OK: "note"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, nargs="?", metavar="BAG", help=BAG_HELP)
-    parser.add_argument("--map", type=Path, help="the landmark map; by default, map_file")
+    add_map_argument(parser)
     add_parameter_arguments(parser)
     add_topic_arguments(parser)
 

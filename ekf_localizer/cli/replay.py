@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
+    add_map_argument,
     add_parameter_arguments,
     add_topic_arguments,
     map_path,
@@ -30,7 +31,7 @@ NO_POSE_FOUND = 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, metavar="BAG", help=BAG_HELP)
-    parser.add_argument("--map", type=Path, help="the landmark map; by default, map_file")
+    add_map_argument(parser)
     parser.add_argument(
         "--output",
         type=Path,
