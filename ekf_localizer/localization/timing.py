@@ -70,11 +70,9 @@ def deskew(
     )
 
 
-def base_velocity(
-    calibration: Sequence[float], odometer: Odometer, time: float
-) -> tuple[float, float, float]:
-    """Return how fast the base frame moves ahead, left and round."""
-    speed, yaw_rate = odometer.steady_velocity(time)
+def pose_velocity(belief: Belief, odometer: Odometer) -> tuple[float, float, float]:
+    """Return how fast x, y and yaw change at the belief's time."""
+    speed, yaw_rate = odometer.steady_velocity(belief.time)
     is_moving = abs(speed) + abs(yaw_rate) > 1e-6
     second = bicycle.Travel(
         speed,
@@ -85,11 +83,6 @@ def base_velocity(
         yaw_rate,
         bicycle.cornering_rate(speed, yaw_rate),
     )
-    return bicycle.true_motion(calibration, second)
-
-
-def pose_velocity(belief: Belief, odometer: Odometer) -> tuple[float, float, float]:
-    """Return how fast x, y and yaw change at the belief's time."""
-    ahead, left, turn = base_velocity(belief.calibration, odometer, belief.time)
+    ahead, left, turn = bicycle.true_motion(belief.calibration, second)
     cos, sin = math.cos(belief.mean.item(2)), math.sin(belief.mean.item(2))
     return cos * ahead - sin * left, sin * ahead + cos * left, turn
