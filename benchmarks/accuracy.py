@@ -15,17 +15,14 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from benchmarks.bags import readings_of, replay_of
 from benchmarks.textbook import Noise, textbook_poses
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map_file import load_map
-from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.bag import open_bag, read_readings
-from ekf_localizer.offline.bag_topics import TopicChoice, choose_topics
 from ekf_localizer.offline.calibration import calibrate
 from ekf_localizer.offline.evaluation import Accuracy, compare, score
-from ekf_localizer.offline.replay import replay
 from ekf_localizer.offline.run import Run
 from ekf_localizer.offline.trajectory import Trajectory, Truth
 from ekf_localizer.offline.truth import read_truth_file
@@ -59,9 +56,7 @@ class Recording:
 
     def drive(self, parameters: Parameters) -> tuple[Run, Pipeline]:
         pipeline = Pipeline(self.map, parameters)
-        with open_bag(self.folder / "bag") as bag:
-            roles = choose_topics(bag.topics, TopicChoice("", [], []), "scan", bag.notes)
-            return replay(bag.messages(roles), roles, pipeline), pipeline
+        return replay_of(self.folder, pipeline), pipeline
 
     def score(self, run: Run) -> Accuracy:
         return score(compare(replace(run, truth=self.truth)))
@@ -75,12 +70,10 @@ class Recording:
 def tuned_textbook(recording: Recording, run: Run) -> Accuracy:
     """Scale one noise figure at a time for as long as the error against the truth falls."""
     detector = Detector(recording.map)
-    with open_bag(recording.folder / "bag") as bag:
-        roles = choose_topics(bag.topics, TopicChoice("", [], []), "scan", bag.notes)
-        readings = [
-            detector.detect(reading) if isinstance(reading, Scan) else reading
-            for reading in read_readings(bag, roles, Intake(Parameters()))
-        ]
+    readings = [
+        detector.detect(reading) if isinstance(reading, Scan) else reading
+        for reading in readings_of(recording.folder)
+    ]
 
     def attempt(noise: Noise) -> Accuracy:
         rows = textbook_poses(readings, recording.map, recording.start, noise)

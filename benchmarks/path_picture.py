@@ -12,12 +12,10 @@ from pathlib import Path
 
 from PIL import Image
 
+from benchmarks.bags import replay_of
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.bag import open_bag
-from ekf_localizer.offline.bag_topics import TopicChoice, choose_topics
-from ekf_localizer.offline.recording import BAG, MAP
-from ekf_localizer.offline.replay import replay
+from ekf_localizer.offline.recording import MAP
 from ekf_localizer.offline.report.path_chart import path_chart
 from ekf_localizer.offline.report.style import chart_style
 from ekf_localizer.offline.run import Run
@@ -28,10 +26,7 @@ DPI = 140
 
 def localize(recording: Path) -> Run:
     """Replay with default parameters, and so with no initial pose."""
-    pipeline = Pipeline(load_map(recording / MAP), Parameters())
-    with open_bag(recording / BAG) as bag:
-        roles = choose_topics(bag.topics, TopicChoice(), pipeline.parameters.scan_topic, bag.notes)
-        return replay(bag.messages(roles), roles, pipeline)
+    return replay_of(recording, Pipeline(load_map(recording / MAP), Parameters()))
 
 
 def main() -> None:

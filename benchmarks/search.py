@@ -19,16 +19,13 @@ import numpy as np
 import yaml
 
 from benchmarks import starts
+from benchmarks.bags import readings_of
 from benchmarks.recoveries import Reading, Recovery, estimates, is_near, time_recovery
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, State
-from ekf_localizer.messages.intake import Intake
-from ekf_localizer.offline.bag import open_bag, read_readings
-from ekf_localizer.offline.bag_topics import TopicChoice, choose_topics
 from ekf_localizer.offline.truth import read_truth_file
-from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Odometry
 from ekf_localizer.simulation.catalogue import make_scenario
 
@@ -49,9 +46,7 @@ class Recording:
         self._truth = read_truth_file(folder / "truth.csv")
         has_yaw = np.isfinite(self._truth[:, 3])
         self._truth[has_yaw, 3] = np.unwrap(self._truth[has_yaw, 3])
-        with open_bag(folder / "bag") as bag:
-            roles = choose_topics(bag.topics, TopicChoice(), "scan", [])
-            self._readings = list(read_readings(bag, roles, Intake(Parameters())))
+        self._readings = readings_of(folder)
         self.first, self.last = self._readings[0].stamp, self._readings[-1].stamp
 
     def truth(self, stamp: float) -> Pose:

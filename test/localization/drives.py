@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks import recoveries
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.models.arc import follow_arc
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import Observations, Odometry, Scan
+from ekf_localizer.readings import Observations, Odometry
 from ekf_localizer.simulation.catalogue import make_scenario
 
 
@@ -20,15 +21,7 @@ def scenario(name="yard", duration=8.0, seed=1, **changes):
 
 def feed(localizer, readings):
     """Return the estimates."""
-    estimates = []
-    for reading in readings:
-        if isinstance(reading, Scan):
-            localizer.add_scan(reading)
-        elif isinstance(reading, Observations):
-            localizer.add_observations(reading)
-        elif estimate := localizer.add_odometry(reading):
-            estimates.append(estimate)
-    return estimates
+    return list(recoveries.estimates(localizer, readings))
 
 
 class Track(NamedTuple):
