@@ -21,14 +21,14 @@ from ekf_localizer.detection.detector import Detector
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.calibration import calibrate
-from ekf_localizer.offline.evaluation import Accuracy, compare, score
-from ekf_localizer.offline.run import Run
-from ekf_localizer.offline.trajectory import Trajectory, Truth
-from ekf_localizer.offline.truth import read_truth_file
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.parameters.loading import build_parameters, flatten
 from ekf_localizer.readings import Scan
+from ekf_localizer.replay.calibration import calibrate
+from ekf_localizer.replay.evaluation import Accuracy, compare, score
+from ekf_localizer.replay.run import Run
+from ekf_localizer.replay.trajectory import Trajectory, Truth
+from ekf_localizer.replay.truth import read_truth_file
 
 RECORDINGS = Path(__file__).resolve().parents[2] / "shared" / "recordings"
 NAMES = (

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ekf_localizer.bags.bag import open_bag, read_readings
+from ekf_localizer.bags.topics import TopicChoice, choose_topics
 from ekf_localizer.messages.intake import Intake, Reading
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.bag import open_bag, read_readings
-from ekf_localizer.offline.bag_topics import TopicChoice, choose_topics
-from ekf_localizer.offline.replay import replay
-from ekf_localizer.offline.run import Run
 from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.replay.replay import replay
+from ekf_localizer.replay.run import Run
 
 
 def readings_of(folder: Path) -> list[Reading]:

@@ -14,9 +14,8 @@ from scipy.stats import chi2
 
 from ekf_localizer.geometry import wrap
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import Odometry
+from ekf_localizer.readings import UNMATCHED, Odometry
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Scenario
 

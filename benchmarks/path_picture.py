@@ -13,13 +13,13 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.bags import replay_of
+from ekf_localizer.bags.recording import MAP
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.recording import MAP
-from ekf_localizer.offline.report.path_chart import path_chart
-from ekf_localizer.offline.report.style import chart_style
-from ekf_localizer.offline.run import Run
 from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.replay.run import Run
+from ekf_localizer.report.path_chart import path_chart
+from ekf_localizer.report.style import chart_style
 
 DPI = 140
 

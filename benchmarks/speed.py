@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.accuracy import NAMES, RECORDINGS, Recording
+from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.offline.recording import write_recording
 from ekf_localizer.readings import Odometry
 from ekf_localizer.simulation.catalogue import make_scenario
 

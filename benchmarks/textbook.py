@@ -12,8 +12,8 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.association import hidden_depths
-from ekf_localizer.models.arc import follow_arc
-from ekf_localizer.models.range_bearing import observe
+from ekf_localizer.measurements.range_bearing import observe
+from ekf_localizer.motion.arc import follow_arc
 from ekf_localizer.readings import NO_ID, Observations, Odometry
 
 GATE = 13.8  # χ² with two degrees of freedom, at 99.9 %

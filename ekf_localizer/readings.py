@@ -12,6 +12,7 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose, polar_to_points
 
 NO_ID = -1
+UNMATCHED = -1  # In place of a landmark's index.
 
 
 class Odometry(NamedTuple):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.files import read_bytes, write_text, writing
+from ekf_localizer.files.safe import read_bytes, write_text, writing
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_failure_halfway_changes_nothing(precious):
 def test_being_killed_halfway_leaves_the_old_file_whole(precious):
     script = f"""
 import os, pathlib
-from ekf_localizer.files import writing
+from ekf_localizer.files.safe import writing
 with writing(pathlib.Path({str(precious)!r}), overwrite=True) as stream:
     stream.write("half")
     stream.flush()

@@ -5,17 +5,23 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[1] / "ekf_localizer"
 LAYERS = [
+    "files",
     "filtering",
-    "models",
     "parameters",
+    "motion",
     "landmarks",
     "detection",
+    "measurements",
+    "search",
     "localization",
     "tracking",
     "survey",
     "simulation",
     "messages",
-    "offline",
+    "bags",
+    "replay",
+    "check",
+    "report",
     "ros",
     "cli",
 ]
@@ -37,7 +43,7 @@ def test_the_loose_modules_import_no_layer():
 
 
 @pytest.mark.parametrize(
-    ("library", "layer"), [("rclpy", "ros"), ("rosbags", "offline"), ("matplotlib", "offline")]
+    ("library", "layer"), [("rclpy", "ros"), ("rosbags", "bags"), ("matplotlib", "report")]
 )
 def test_a_heavy_library_stays_in_its_layer(library, layer):
     others = (file for file in PACKAGE.rglob("*.py") if PACKAGE / layer not in file.parents)

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.yaml_file import Limits, Table, read_yaml
+from ekf_localizer.files.yaml_file import Limits, Table, read_yaml
 
 LIMITS = Limits(mebibytes=1, entries=100, values=10_000)
 

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from ekf_localizer.bags.bag import Bag
+from ekf_localizer.bags.topics import Role, TopicChoice, choose_topics
 from ekf_localizer.errors import InputError
-from ekf_localizer.offline.bag import Bag
-from ekf_localizer.offline.bag_topics import Role, TopicChoice, choose_topics
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.parameter_file import load_parameters
 

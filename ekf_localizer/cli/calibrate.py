@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from ekf_localizer.bags.bag import open_bag
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
     add_map_argument,
@@ -16,21 +17,20 @@ from ekf_localizer.cli.arguments import (
     warn,
 )
 from ekf_localizer.errors import InputError
-from ekf_localizer.files import is_free_or_begins_with, write_text
+from ekf_localizer.files.safe import is_free_or_begins_with, write_text
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.bag import open_bag
-from ekf_localizer.offline.calibration import (
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.replay.calibration import (
     HEADING,
     LEAST_TRACKING,
     Calibration,
     calibrate,
     format_calibration,
 )
-from ekf_localizer.offline.replay import replay
-from ekf_localizer.offline.run import Run
-from ekf_localizer.offline.summary import summarize
-from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.replay.replay import replay
+from ekf_localizer.replay.run import Run
+from ekf_localizer.replay.summary import summarize
 
 NOTHING_LEARNT = 1
 

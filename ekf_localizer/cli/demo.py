@@ -11,14 +11,14 @@ from tqdm import tqdm
 
 from ekf_localizer.cli.nodes import node_process
 from ekf_localizer.cli.replay import NO_POSE_FOUND, check_output_folder
-from ekf_localizer.files import write_text
+from ekf_localizer.files.safe import write_text
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import Estimate
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.report.page import write_report
-from ekf_localizer.offline.simulated_run import replay_scenario, with_poses
-from ekf_localizer.offline.summary import describe, summarize, write_results
 from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.replay.simulated_run import replay_scenario, with_poses
+from ekf_localizer.replay.summary import describe, summarize, write_results
+from ekf_localizer.report.page import write_report
 from ekf_localizer.ros.loopback import stay_on_loopback
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Scenario

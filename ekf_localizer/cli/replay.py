@@ -6,6 +6,7 @@ import argparse
 import os
 from pathlib import Path
 
+from ekf_localizer.bags.bag import Bag, open_bag
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
     add_map_argument,
@@ -17,14 +18,13 @@ from ekf_localizer.cli.arguments import (
     warn,
 )
 from ekf_localizer.errors import InputError
+from ekf_localizer.files.user_text import to_number
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.bag import Bag, open_bag
-from ekf_localizer.offline.replay import replay
-from ekf_localizer.offline.summary import describe, summarize, write_results
-from ekf_localizer.offline.trajectory import Truth
-from ekf_localizer.offline.truth import load_truth
-from ekf_localizer.user_text import to_number
+from ekf_localizer.replay.replay import replay
+from ekf_localizer.replay.summary import describe, summarize, write_results
+from ekf_localizer.replay.trajectory import Truth
+from ekf_localizer.replay.truth import load_truth
 
 NO_POSE_FOUND = 1
 
@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
     summary = summarize(record, pipeline, bag.notes)
     write_results(arguments.output, record, summary)
     if not arguments.no_report:
-        from ekf_localizer.offline.report.page import write_report  # matplotlib is slow to load.
+        from ekf_localizer.report.page import write_report  # matplotlib is slow to load.
 
         write_report(arguments.output, record, summary, f"{arguments.bag} on {map_file}")
 

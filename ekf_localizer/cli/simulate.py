@@ -6,7 +6,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from ekf_localizer.offline.recording import BAG, MAP, TRUTH, write_recording
+from ekf_localizer.bags.recording import BAG, MAP, TRUTH, write_recording
 from ekf_localizer.simulation.catalogue import DEFAULT_SCENARIO, SCENARIOS, make_scenario
 
 

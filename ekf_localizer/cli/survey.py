@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ekf_localizer.bags.bag import open_bag, read_readings
+from ekf_localizer.bags.map_frame import MapFrameIntake
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
     add_parameter_arguments,
@@ -21,9 +23,7 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.input_findings import input_findings
 from ekf_localizer.messages.intake import Intake
-from ekf_localizer.offline.bag import open_bag, read_readings
-from ekf_localizer.offline.map_frame import MapFrameIntake
-from ekf_localizer.offline.survey_files import SurveyFiles
+from ekf_localizer.report.survey_files import SurveyFiles
 from ekf_localizer.survey.drive import NoLandmarksError, gather
 from ekf_localizer.survey.result import Survey
 from ekf_localizer.survey.surveyor import survey

@@ -5,14 +5,15 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ekf_localizer import files
 from ekf_localizer.arrays import Floats
 from ekf_localizer.errors import InputError
+from ekf_localizer.files import safe
+from ekf_localizer.files.user_text import to_number
 from ekf_localizer.filtering.nonlinear import tangent_fit
 from ekf_localizer.filtering.unscented import unscented_fit
-from ekf_localizer.models.constant_velocity import ConstantVelocity
-from ekf_localizer.models.tracked_bicycle import TrackedBicycle
-from ekf_localizer.offline.track_plot import plot_track
+from ekf_localizer.report.track_plot import plot_track
+from ekf_localizer.tracking.bicycle import TrackedBicycle
+from ekf_localizer.tracking.constant_velocity import ConstantVelocity
 from ekf_localizer.tracking.log_file import read_log
 from ekf_localizer.tracking.measurements import Sensor, SensorNoise
 from ekf_localizer.tracking.track import (
@@ -25,7 +26,6 @@ from ekf_localizer.tracking.track import (
     write_track,
 )
 from ekf_localizer.tracking.tracker import BICYCLE, POINT, Settings, TrackPoint
-from ekf_localizer.user_text import to_number
 
 FILTERS = {"ekf": tangent_fit, "ukf": unscented_fit}
 SENSORS = {"lidar": [Sensor.LIDAR], "radar": [Sensor.RADAR], "both": list(Sensor)}
@@ -70,10 +70,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"Log {arguments.file} has no {arguments.sensors} line. Omit --sensors.")
     track = follow(measurements, settings, sensors)
 
-    with files.writing(output, overwrite=True) as stream:
+    with safe.writing(output, overwrite=True) as stream:
         write_track(stream, track)
     plot = output.with_suffix(".png")
-    with files.staged(plot, overwrite=True) as draft:
+    with safe.staged(plot, overwrite=True) as draft:
         plot_track(draft, track, truth)
     _print_summary(track, truth)
     print(f"Wrote {len(track)} rows to {output}, and {plot}")
@@ -98,7 +98,7 @@ def _check_output(path: Path) -> None:
     """Only an earlier track may be replaced, so that a slip of the hand displaces no log or map."""
     if path.suffix.lower() == ".png":
         raise InputError(f"--output {path} would be the plot's name too. End it in .csv.")
-    if not files.is_free_or_begins_with(path, ",".join(COLUMNS)):
+    if not safe.is_free_or_begins_with(path, ",".join(COLUMNS)):
         raise InputError(f"{path} exists already, and is no track. Choose another --output.")
 
 

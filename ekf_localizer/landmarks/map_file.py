@@ -12,10 +12,10 @@ from typing import Any
 import yaml
 
 from ekf_localizer.errors import InputError
+from ekf_localizer.files.user_text import nearest_name, quote, to_number, to_switch
+from ekf_localizer.files.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.parameters.definitions import FARTHEST
-from ekf_localizer.user_text import nearest_name, quote, to_number, to_switch
-from ekf_localizer.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
 
 MAX_LANDMARKS = 200_000
 LIMITS = Limits(mebibytes=48, entries=MAX_LANDMARKS, values=22 * MAX_LANDMARKS)

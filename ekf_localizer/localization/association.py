@@ -14,9 +14,8 @@ import numpy as np
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.likeness import looks_like
-from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import NO_ID, Observations
+from ekf_localizer.measurements.likeness import looks_like
+from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
 
 GATE = 18.4  # χ² with two degrees of freedom, at 99.99 %
 TIGHT = 9.0  # the pose's doubt counts as small while it widens a gate's area less than this

@@ -16,10 +16,10 @@ from ekf_localizer.filtering.kalman import Gaussian, propagate
 from ekf_localizer.filtering.variance_components import Transition
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.noise_levels import NoiseLevels
-from ekf_localizer.localization.odometer import Odometer, Totals
 from ekf_localizer.localization.priors import Prior
 from ekf_localizer.localization.sensor import Sensor
-from ekf_localizer.models import bicycle
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.odometer import Odometer, Totals
 
 PairKey = tuple[str | None, int]
 """A sensor and a landmark for a sighting's distortion; None and a landmark for its map error."""

@@ -10,11 +10,11 @@ import numpy as np
 
 from ekf_localizer.localization import sensor as sensor_model
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.odometer import Totals
 from ekf_localizer.localization.priors import DETECTOR_PRIORS, SENSOR_PRIORS, Prior, odometry_priors
 from ekf_localizer.localization.results import Learnt
 from ekf_localizer.localization.sensor import PARTS, Sensor, declared_sweep
-from ekf_localizer.models import bicycle
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.odometer import Totals
 from ekf_localizer.parameters.definitions import (
     OdometryErrors,
     Parameters,

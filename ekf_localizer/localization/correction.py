@@ -24,7 +24,7 @@ from ekf_localizer.localization.sensor import (
     SWEEP_ERROR,
     Sightings,
 )
-from ekf_localizer.models import range_bearing
+from ekf_localizer.measurements import range_bearing
 
 ITERATIONS = 4
 CURVATURE = 0.001  # m; one iteration is enough while a range circle bends less within the doubt

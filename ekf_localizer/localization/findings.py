@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.results import UNMATCHED, ScanResult
-from ekf_localizer.localization.visibility import Glance
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.localization.results import ScanResult
+from ekf_localizer.measurements.visibility import Glance
+from ekf_localizer.readings import NO_ID, UNMATCHED
 
 FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
 

@@ -11,10 +11,10 @@ from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.localization import timing
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.odometer import Odometer, travel_between
 from ekf_localizer.localization.odometry_lag import Lag, odometry_lag
-from ekf_localizer.models import bicycle
-from ekf_localizer.models.arc import follow_arc
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.arc import follow_arc
+from ekf_localizer.motion.odometer import Odometer, travel_between
 
 COVARIANCE_PERIOD = 0.045  # s; within it the covariance hardly grows, and the last one serves
 

@@ -13,11 +13,11 @@ from ekf_localizer.localization import timing
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.correction import correct
 from ekf_localizer.localization.matching import match, note_outcome, true_ranges
-from ekf_localizer.localization.odometer import Odometer
 from ekf_localizer.localization.prediction import predict
-from ekf_localizer.localization.results import UNMATCHED, ScanResult
+from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.sensor import SIDEWAYS_OFFSET, Sightings, level_variances
-from ekf_localizer.readings import Observations
+from ekf_localizer.motion.odometer import Odometer
+from ekf_localizer.readings import UNMATCHED, Observations
 
 MOST_FUSED = 24  # The nearest matches in a scan; more cost time and add little.
 PARKED_SPEED, PARKED_YAW_RATE = 0.01, 0.005  # m/s and rad/s; three times these to move off

@@ -16,7 +16,6 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization import calibration
 from ekf_localizer.localization.results import (
     UNKNOWN_ID,
-    UNMATCHED,
     Estimate,
     Learnt,
     ScanResult,
@@ -26,7 +25,7 @@ from ekf_localizer.localization.results import (
 from ekf_localizer.localization.supervisor import Supervisor
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import NO_ID, Observations, Odometry, Scan
+from ekf_localizer.readings import NO_ID, UNMATCHED, Observations, Odometry, Scan
 
 TIGHTEST_GUESS = np.array([0.15, 0.15, 0.07])  # m, m, rad: nobody places a vehicle better by hand.
 LOOSEST_GUESS = np.array([100.0, 100.0, math.pi])

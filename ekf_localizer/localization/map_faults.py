@@ -8,8 +8,8 @@ from enum import Enum
 import numpy as np
 
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.results import UNMATCHED, ScanResult
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.localization.results import ScanResult
+from ekf_localizer.readings import NO_ID, UNMATCHED
 
 VISIT_PERIOD = 0.5  # s; looks in quicker succession tell nothing new.
 VISITS = 10  # The latest looks at each landmark's place that are remembered.

@@ -8,10 +8,9 @@ from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.association import View, associate
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.localization.sensor import RANGE_BIAS, RANGE_SCALE, SWEEP_ERROR, Sightings
-from ekf_localizer.models.range_bearing import NEAREST
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.measurements.range_bearing import NEAREST
+from ekf_localizer.readings import NO_ID, UNMATCHED
 
 JOLT = np.array([0.1, 0.1, 0.05]) ** 2  # m, m, rad: a skid or a bump, which odometry misses
 JOLT_MARGIN = 8.0  # log-odds

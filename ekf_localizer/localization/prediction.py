@@ -10,8 +10,8 @@ from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.variance_components import Transition
 from ekf_localizer.geometry import wrap
 from ekf_localizer.localization.belief import Belief, Clock
-from ekf_localizer.localization.odometer import Odometer, travel_between
-from ekf_localizer.models import bicycle
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.odometer import Odometer, travel_between
 
 LONGEST_STEP = 0.25  # s; short enough to be one arc
 MOST_STEPS = 40  # A longer gap leaves nothing to be exact about.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ekf_localizer.models import bicycle
+from ekf_localizer.motion import bicycle
 from ekf_localizer.parameters.definitions import Parameters
 
 

@@ -10,7 +10,6 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.readings import Observations
 
 UNKNOWN_ID = "unknown landmark id"  # The cause under which such sightings are counted.
-UNMATCHED = -1
 
 
 class State(str, Enum):

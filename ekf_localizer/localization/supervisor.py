@@ -13,14 +13,14 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.findings import Findings
 from ekf_localizer.localization.health import Health
 from ekf_localizer.localization.map_faults import MapFaults
-from ekf_localizer.localization.odometer import Totals, travel_between
 from ekf_localizer.localization.results import ScanResult, State
-from ekf_localizer.localization.search.search import Search
-from ekf_localizer.localization.search.sweep import EVIDENCE, same_pose
 from ekf_localizer.localization.timeline import Timeline
-from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
-from ekf_localizer.models import bicycle
+from ekf_localizer.measurements.visibility import FieldOfView, Glance, Velocity
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.odometer import Totals, travel_between
 from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.search.search import Search
+from ekf_localizer.search.sweep import EVIDENCE, same_pose
 
 PRIOR_SLACK = np.diag([0.1, 0.1, 0.03]) ** 2  # For a filter that is too sure of itself.
 FAMILIAR_EVIDENCE = 8.0  # Enough for a fix once the map has proved to be of this site.

@@ -16,10 +16,10 @@ from ekf_localizer.localization import calibration
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.forecast import Forecast
 from ekf_localizer.localization.fusion import fuse
-from ekf_localizer.localization.odometer import Odometer
 from ekf_localizer.localization.prediction import LONGEST_STEP, predict
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.timing import LARGEST_LATENCY, LONGEST_SWEEP, sweep_span
+from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ekf_localizer.localization.belief import Belief, Clock
-from ekf_localizer.localization.odometer import Odometer, travel_between
 from ekf_localizer.localization.sensor import LATENCY, SWEEP_ERROR, Sensor, declared_sweep
-from ekf_localizer.models import bicycle
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.odometer import Odometer, travel_between
 from ekf_localizer.readings import Observations
 
 LARGEST_LATENCY = 0.5  # s

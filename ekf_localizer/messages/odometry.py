@@ -9,7 +9,7 @@ import numpy as np
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.messages.fields import Message, planar_pose
 from ekf_localizer.messages.transform import IDENTITY, Transform
-from ekf_localizer.models.arc import arc_between, follow_arc
+from ekf_localizer.motion.arc import arc_between, follow_arc
 from ekf_localizer.readings import Odometry
 
 

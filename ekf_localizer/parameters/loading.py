@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ekf_localizer.errors import InputError
+from ekf_localizer.files.user_text import nearest_name, quote, to_number, to_switch
 from ekf_localizer.parameters.definitions import Description, Parameters, SensorErrors, sensor_key
 from ekf_localizer.parameters.foreign import AMCL_NAMES, ROS_NAMES
-from ekf_localizer.user_text import nearest_name, quote, to_number, to_switch
 
 Setting = bool | float | str
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import yaml
 
 from ekf_localizer.errors import InputError
+from ekf_localizer.files.user_text import nearest_name, quote
+from ekf_localizer.files.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.loading import Setting, build_parameters, describe, parse_assignments
-from ekf_localizer.user_text import nearest_name, quote
-from ekf_localizer.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
 
 LIMITS = Limits(mebibytes=1, entries=10_000, values=50_000)
 MAX_PARAMETERS = 500

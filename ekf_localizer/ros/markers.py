@@ -9,8 +9,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.landmarks.map import Landmark
-from ekf_localizer.localization.results import UNMATCHED, ScanResult
+from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.readings import UNMATCHED
 
 # Of a large map, only the landmarks nearest to the robot are drawn.
 MOST_DRAWN = 2_000

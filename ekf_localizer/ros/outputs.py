@@ -14,9 +14,9 @@ from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
-from ekf_localizer.localization.results import UNMATCHED, Estimate, ScanResult, State
+from ekf_localizer.localization.results import Estimate, ScanResult, State
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.ros import conversions
 from ekf_localizer.ros.markers import map_markers, match_markers
 from ekf_localizer.ros.runtime import NO_PUBLISHER_EVENTS, latched, reliable

@@ -12,10 +12,9 @@ from ekf_localizer.arrays import Booleans, Integers
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.localization.search.search import Search
-from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
-from ekf_localizer.readings import NO_ID, Observations
+from ekf_localizer.measurements.visibility import FieldOfView, Glance, Velocity
+from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
+from ekf_localizer.search.search import Search
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
 from ekf_localizer.survey.loops import close_loops

@@ -9,7 +9,7 @@ import numpy as np
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.localization.priors import SENSOR_PRIORS, Prior, odometry_priors
 from ekf_localizer.localization.sensor import PARTS
-from ekf_localizer.models import bicycle
+from ekf_localizer.motion import bicycle
 from ekf_localizer.parameters.definitions import Parameters, SensorErrors, sensor_key
 from ekf_localizer.survey.drive import Drive
 

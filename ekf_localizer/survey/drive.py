@@ -14,8 +14,8 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.odometer import Odometer
 from ekf_localizer.localization.sensor import nominal_variances
+from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.readings import Observations, Odometry, Scan
 
 LEAST_MOTION = 0.03  # m plus rad; a scan from the same place tells nothing new

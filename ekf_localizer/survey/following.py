@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.survey.calibration import Assumptions, sensor_columns
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.matching import Glimpse, match_by_place

@@ -10,8 +10,7 @@ from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.localization.association import GATE
-from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 

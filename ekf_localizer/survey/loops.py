@@ -15,8 +15,7 @@ from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.filtering.kalman import propagate
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.association import GATE
-from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import NO_ID
+from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed

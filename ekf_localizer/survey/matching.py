@@ -11,8 +11,7 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.association import GATE, View, associate
 from ekf_localizer.localization.matching import JOLT, JOLT_MARGIN
-from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import Observations
+from ekf_localizer.readings import UNMATCHED, Observations
 from ekf_localizer.survey.frames import compose, levers, project
 from ekf_localizer.survey.moments import Moment
 from ekf_localizer.survey.window import Window

@@ -8,9 +8,9 @@ import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.localization import timing
-from ekf_localizer.localization.odometer import Totals, travel_between
 from ekf_localizer.localization.sensor import declared_sweep
-from ekf_localizer.models import bicycle
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.odometer import Totals, travel_between
 from ekf_localizer.survey.calibration import ODOMETRY_VALUES, Assumptions, sensor_columns
 from ekf_localizer.survey.drive import Drive
 

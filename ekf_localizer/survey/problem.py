@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.localization.results import UNMATCHED
+from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.survey.calibration import (
     ODOMETRY_VALUES,
     Assumptions,

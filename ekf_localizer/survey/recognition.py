@@ -11,8 +11,7 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose, fit_pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.association import GATE, View, associate
-from ekf_localizer.localization.results import UNMATCHED
-from ekf_localizer.readings import Observations
+from ekf_localizer.readings import UNMATCHED, Observations
 
 LEAST_MATCHES = 2
 MARGIN = 10.0  # log-odds; a false loop would bend the whole map

@@ -12,7 +12,7 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.association import GATE
-from ekf_localizer.localization.visibility import FieldOfView, Glance, Velocity
+from ekf_localizer.measurements.visibility import FieldOfView, Glance, Velocity
 from ekf_localizer.readings import NO_ID, Observations
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.labelling import ids_of, misfits, scatters

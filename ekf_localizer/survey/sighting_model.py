@@ -8,7 +8,7 @@ import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.models import range_bearing
+from ekf_localizer.measurements import range_bearing
 from ekf_localizer.survey.frames import apply, compose, levers, rotations
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.results import UNMATCHED
 from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.anchoring import anchor
 from ekf_localizer.survey.calibration import Assumptions

@@ -11,9 +11,9 @@ import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.errors import InputError
-from ekf_localizer.files import read_bytes
+from ekf_localizer.files.safe import read_bytes
+from ekf_localizer.files.user_text import quote, to_number
 from ekf_localizer.tracking.measurements import Measurement, Sensor
-from ekf_localizer.user_text import quote, to_number
 
 MAX_MEBIBYTES = 64
 FARTHEST = 1e7

@@ -10,8 +10,8 @@ import numpy as np
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.filtering.nonlinear import Fit, correct, tangent_fit, transform
 from ekf_localizer.filtering.unscented import unscented_fit
-from ekf_localizer.models.constant_velocity import ConstantVelocity
-from ekf_localizer.models.tracked_bicycle import FROM_KINEMATICS, HEADING, TrackedBicycle
+from ekf_localizer.tracking.bicycle import FROM_KINEMATICS, HEADING, TrackedBicycle
+from ekf_localizer.tracking.constant_velocity import ConstantVelocity
 from ekf_localizer.tracking.measurements import Measurement, SensorNoise, interpret, position_spread
 
 UNKNOWN_POSITION = 1000.0

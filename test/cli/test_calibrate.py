@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.cli.main import main
-from ekf_localizer.offline.recording import write_recording
 from ekf_localizer.parameters.parameter_file import load_parameters
 from ekf_localizer.simulation.catalogue import make_scenario
 

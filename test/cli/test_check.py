@@ -10,9 +10,9 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Move
+from test.bags.bags import write_bag
 from test.messages import build
 from test.messages.drive import SCENARIO, messages, on
-from test.offline.bags import write_bag
 from test.shared_data import shared
 
 DRIVE = replace(SCENARIO, odometer=replace(SCENARIO.odometer, rate=20.0)).with_lidar(rate=5.0)

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.cli.main import main
 from ekf_localizer.landmarks.map_file import format_map
-from ekf_localizer.offline.recording import write_recording
+from test.bags.bags import write_bag
 from test.messages import build
 from test.messages.drive import SCENARIO, messages
-from test.offline.bags import write_bag
 from test.shared_data import shared
 
 SHORT = replace(SCENARIO, duration=3.0)

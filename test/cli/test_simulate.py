@@ -8,10 +8,10 @@ from rosbags.interfaces import QosDurability
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_typestore
 
+from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.cli.main import main
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map_file import load_map
-from ekf_localizer.offline.recording import write_recording
 from ekf_localizer.readings import Scan
 from ekf_localizer.simulation.catalogue import make_scenario
 

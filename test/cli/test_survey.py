@@ -8,12 +8,12 @@ from ekf_localizer.cli.main import main
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import format_map, load_map
-from ekf_localizer.offline import survey_files
-from ekf_localizer.offline.trajectory import CSV_HEADER
+from ekf_localizer.replay.trajectory import CSV_HEADER
+from ekf_localizer.report import survey_files
 from ekf_localizer.simulation.messages import MessageMaker
 from ekf_localizer.simulation.site import Site
+from test.bags.bags import write_bag
 from test.messages.build import STORE
-from test.offline.bags import write_bag
 from test.survey.drives import everything, yard
 
 SCENARIO = yard(duration=10.0)

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from ekf_localizer.bags.bag import open_bag, read_readings
+from ekf_localizer.bags.topics import TopicChoice, choose_topics
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.intake import Intake
-from ekf_localizer.offline.bag import open_bag, read_readings
-from ekf_localizer.offline.bag_topics import TopicChoice, choose_topics
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Scan
 from test.shared_data import shared

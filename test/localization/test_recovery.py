@@ -13,9 +13,9 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.localization.results import UNMATCHED, State
+from ekf_localizer.localization.results import State
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import Observations, Odometry, Scan
+from ekf_localizer.readings import UNMATCHED, Observations, Odometry, Scan
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.scenario import Carry, Move

@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
+from ekf_localizer.bags.topics import Role
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.bag_topics import Role
-from ekf_localizer.offline.evaluation import compare, score
-from ekf_localizer.offline.replay import replay
-from ekf_localizer.offline.trajectory import Truth
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
+from ekf_localizer.replay.evaluation import compare, score
+from ekf_localizer.replay.replay import replay
+from ekf_localizer.replay.trajectory import Truth
 from ekf_localizer.simulation.catalogue import make_scenario
 from test.messages.build import MAKER
 

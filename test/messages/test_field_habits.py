@@ -9,8 +9,8 @@ import pytest
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.offline.evaluation import compare
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
+from ekf_localizer.replay.evaluation import compare
 from ekf_localizer.simulation.route import Manoeuvre
 from test.messages.drive import SCENARIO, messages, new_pipeline, on, run_of
 

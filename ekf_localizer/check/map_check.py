@@ -1,0 +1,115 @@
+"""Landmarks too close to tell apart, and layouts in which the search cannot find the pose."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ekf_localizer.arrays import Integers
+from ekf_localizer.check.section import Section
+from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.search.constellation import SAME_SPOT
+from ekf_localizer.search.layouts import unresolved_places
+
+NEIGHBOURS = 4  # The landmark itself, and enough others to see past a strip on its back.
+SURVEY_SIGMAS = 3.0
+BACK_TO_BACK = -0.9  # cosine between the facings of two strips that are never seen together
+WIDEST_SPACING = 100.0  # m between neighbours; beyond it, few sensors see even two at once
+MOST_NAMED = 5
+NO_MATTER_WITH_IDS = "That does no harm if a detector of your own gives their ids."
+
+
+def check_map(landmark_map: LandmarkMap, has_ids: bool = False) -> Section:
+    """With `has_ids`, sightings name their landmarks, and what looks alike is only a note."""
+    width, height = np.ptp(landmark_map.positions, axis=0).tolist()
+    strips = np.count_nonzero(~np.isnan(landmark_map.widths))
+    poles = np.count_nonzero(~np.isnan(landmark_map.radii))
+    facts = [
+        f"{len(landmark_map):,} landmarks over {width:,.1f} × {height:,.1f} m, "
+        f"in frame {landmark_map.frame_id!r}",
+        f"{poles:,} cylinders, {strips:,} strips, {len(landmark_map) - poles - strips:,} of no "
+        f"stated size; {np.count_nonzero(landmark_map.reflective == 1):,} reflective",
+    ]
+    level = Level.OK if has_ids and len(landmark_map) > 1 else Level.WARN
+    findings = [*_too_close(landmark_map), *_unresolved(landmark_map)]
+    findings = [finding._replace(level=level) for finding in findings]
+    return Section("Map", facts, [*_too_far(landmark_map), *findings])
+
+
+def close_pairs(landmark_map: LandmarkMap) -> Integers:
+    """Return (n, 2) indices of landmarks that one sighting could be either of."""
+    positions = landmark_map.positions
+    # A tree cannot split equal points, and would be slow on many. It gets the first of each.
+    _, firsts = np.unique(positions, axis=0, return_index=True)
+    count = min(NEIGHBOURS, len(firsts))
+    _, nearest = cKDTree(positions[firsts]).query(positions, range(1, count + 1))
+    one, other = np.repeat(np.arange(len(positions)), count), firsts[nearest].ravel()
+    sizes, variances = np.nan_to_num(landmark_map.half_sizes), landmark_map.variances
+    least = np.maximum(
+        np.maximum(sizes[one] + sizes[other], SAME_SPOT),
+        SURVEY_SIGMAS * np.sqrt(variances[one] + variances[other]),
+    )
+    close = (one != other) & (np.hypot(*(positions[one] - positions[other]).T) < least)
+    close &= ~(np.cos(landmark_map.facings[one] - landmark_map.facings[other]) < BACK_TO_BACK)
+    return np.unique(np.sort(np.column_stack([one, other])[close]), axis=0)
+
+
+def _too_close(landmark_map: LandmarkMap) -> Iterator[Finding]:
+    pairs = close_pairs(landmark_map)
+    if not len(pairs):
+        return
+    distances = np.hypot(*np.diff(landmark_map.positions[pairs], axis=1)[:, 0].T)
+    closest = np.argsort(distances, kind="stable")[:MOST_NAMED]
+    named = [
+        f"{one} and {other} ({distance:.2f} m)"
+        for (one, other), distance in zip(
+            landmark_map.ids[pairs[closest]].tolist(), distances[closest].tolist(), strict=True
+        )
+    ]
+    rest = f" and {len(pairs) - len(named):,} more pairs" if len(pairs) > len(named) else ""
+    yield Finding(
+        "landmarks too close",
+        f"These landmarks are too close to tell apart: {', '.join(named)}{rest}. If a pair is one "
+        "thing listed twice, delete an entry. Otherwise move one away, and measure it again. "
+        + NO_MATTER_WITH_IDS,
+    )
+
+
+def _too_far(landmark_map: LandmarkMap) -> Iterator[Finding]:
+    places = np.unique(landmark_map.positions, axis=0)
+    if len(places) < 2:
+        return
+    spacing = np.median(cKDTree(places).query(places, [2])[0])
+    if spacing > WIDEST_SPACING:
+        yield Finding(
+            "landmarks too far apart",
+            f"A typical landmark is {spacing:,.0f} m from its nearest neighbour. Write x and y in "
+            "metres, or add landmarks in between.",
+        )
+
+
+def _unresolved(landmark_map: LandmarkMap) -> Iterator[Finding]:
+    places = unresolved_places(landmark_map)
+    twins = [f"{_pose_text(pose)} and {_pose_text(twin)}" for pose, twin in places if twin]
+    if twins:
+        yield Finding(
+            "ambiguous layout",
+            f"The layout is symmetric or repeats, so global localization cannot tell the poses "
+            f"{twins[0]} apart. Add or move a landmark off the pattern wherever it repeats, or "
+            f"always give an initial pose. {NO_MATTER_WITH_IDS}",
+        )
+    if sparse := sorted({f"({pose.x:.1f}, {pose.y:.1f})" for pose, twin in places if not twin}):
+        yield Finding(
+            "too few landmarks",
+            f"Too few landmarks can be seen from {', '.join(sparse)} for global localization. "
+            "Add some there, unevenly spaced, or always give an initial pose.",
+        )
+
+
+def _pose_text(pose: Pose) -> str:
+    return f"({pose.x:.1f}, {pose.y:.1f}, {math.degrees(pose.yaw):.0f}°)"

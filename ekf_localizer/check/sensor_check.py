@@ -1,0 +1,114 @@
+"""Each sensor's rate, clock and mount, and the landmarks that it shows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ekf_localizer.check.mounting import AS_GIVEN, Seating
+from ekf_localizer.check.rates import rate_findings, rate_text
+from ekf_localizer.check.section import Section
+from ekf_localizer.check.tally import SensorTally, Tally
+from ekf_localizer.localization.timing import LARGEST_LATENCY
+from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.messages.transform import Transform
+
+SLOWEST_RATE = 2.0  # Hz
+FARTHEST_MOUNT = 20.0  # m
+LARGEST_SHIFT = 0.1  # m or rad by which a mount may move
+LEAST_SHARE = 0.1  # of a lidar's scans that show a landmark
+
+
+def check_sensor(name: str, tally: Tally) -> Section:
+    sensor, mount = tally.sensors[name], tally.intake.mounts[name]
+    stamps, lead = np.asarray(sensor.stamps), float(np.median(sensor.leads))
+    facts = [
+        rate_text(stamps),
+        f"stamps {abs(lead):.3f} s {'ahead of' if lead > 0 else 'behind'} the odometry on arrival",
+        _mount_text(mount, tally.intake.base_frame),
+    ]
+    if sensor.trial.seating is None:
+        facts.append("too little motion to try that mount against the odometry")
+    facts.append(_detection_text(sensor))
+    findings = [*_mount_findings(name, sensor), *_detection_findings(name, sensor)]
+    if sensor.is_lidar:  # A detector may well be silent while it sees nothing.
+        # With the odometry's first and last stamp, a late start or an early end is a gap too.
+        watched = np.append(stamps, tally.odometry[[0, -1], 0]) if len(tally.odometry) else stamps
+        findings += rate_findings(repr(name), watched, SLOWEST_RATE)
+    if lead > LARGEST_LATENCY:
+        message = (
+            f"Messages from {name!r} are stamped {lead:.2f} s after the newest odometry. Unless "
+            "the odometry is that late in coming, synchronize the computers' clocks."
+        )
+        findings.append(Finding(f"{name} on another clock", message))
+    return Section(f"{'Lidar' if sensor.is_lidar else 'Detector'} {name!r}", facts, findings)
+
+
+def _mount_text(mount: Transform, base_frame: str) -> str:
+    x, y, z = mount.translation.round(3) + 0.0  # The sum turns -0 into 0.
+    return (
+        f"mounted at x {x:.3f}, y {y:.3f}, z {z:.3f} m, yaw {math.degrees(mount.planar.yaw):.1f}° "
+        f"in {base_frame!r}{', upside down' if mount.upside_down else ''}"
+    )
+
+
+def _mount_findings(name: str, sensor: SensorTally) -> Iterator[Finding]:
+    distance = math.hypot(sensor.first_mount.x, sensor.first_mount.y)
+    if sensor.mount_shift > LARGEST_SHIFT:
+        yield Finding(
+            f"{name} is not fixed",
+            f"TF moves {name!r} against the base frame during the bag. Send the messages in a "
+            "frame that is fixed to the vehicle, and have only one node publish its transform.",
+        )
+    elif distance > FARTHEST_MOUNT:
+        yield Finding(
+            f"{name} is far from the base",
+            f"TF puts {name!r} {distance:,.0f} m from the base frame. Give its mount in metres.",
+        )
+    elif (seating := sensor.trial.seating) and seating != AS_GIVEN:
+        yield Finding(
+            f"{name} contradicts the odometry",
+            f"What {name!r} sees does not move as the odometry says. {_remedy(seating)}",
+            Level.ERROR,
+        )
+    elif sensor.is_lidar and sensor.trial.moves_unreported:
+        yield Finding(
+            "odometry stands still",
+            f"What {name!r} sees keeps changing while the odometry stands still. "
+            "Check the encoders, and that the odometry's driver fills in its twist.",
+            Level.ERROR,
+        )
+
+
+def _remedy(seating: Seating) -> str:
+    degrees = round(math.degrees(seating.yaw))
+    as_if = [f"turned by {degrees}°"] * bool(degrees) + ["upside down"] * seating.mirrored
+    signs = ["speed"] * (degrees == 180) + ["yaw rate"] * seating.mirrored
+    otherwise = f", or else the sign of the odometry's {' and '.join(signs)}"
+    return (
+        f"It would if the sensor were {' and '.join(as_if)}, compared with TF. "
+        f"Correct its transform{otherwise if degrees in (0, 180) else ''}."
+    )
+
+
+def _detection_text(sensor: SensorTally) -> str:
+    counts = np.asarray(sensor.counts)
+    kind = f"{sensor.reflective:,} reflective" if sensor.is_lidar else f"{sensor.named:,} with ids"
+    return (
+        f"{counts.sum():,} landmarks detected ({kind}): {counts.mean():.1f} in a message, "
+        f"at most {counts.max()}, none in {100 * np.mean(counts == 0):.0f} %"
+    )
+
+
+def _detection_findings(name: str, sensor: SensorTally) -> Iterator[Finding]:
+    yield from (Finding(note, note) for note in sensor.detector.notes)
+    share = np.count_nonzero(sensor.counts) / len(sensor.counts)
+    if not share or (sensor.is_lidar and share < LEAST_SHARE):
+        yield Finding(
+            f"{name} sees no landmarks",
+            f"Landmarks show in {100 * share:.0f} % of the messages from {name!r}. Put poles or "
+            "reflectors within its range and at its height, and check their sizes in the map.",
+            Level.ERROR,
+        )

@@ -1,1 +1,0 @@
-"""Motion and measurement models, each with its Jacobians."""

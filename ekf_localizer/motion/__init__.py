@@ -1,0 +1,1 @@
+"""From the wheels to the increment between two times."""

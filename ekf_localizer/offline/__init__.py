@@ -1,1 +1,0 @@
-"""Work on recordings: bags, replay, evaluation, calibration and reports."""

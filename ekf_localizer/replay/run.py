@@ -1,0 +1,148 @@
+"""What a run of the localizer produced, kept compactly for files, scores and reports."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization.results import Estimate, Learnt, ScanResult, State
+from ekf_localizer.messages.odometry import carry
+from ekf_localizer.readings import UNMATCHED, Odometry
+from ekf_localizer.replay.trajectory import STATES, Trajectory, Truth
+
+LEARNT_PERIOD = 1.0  # s between two samples of the calibration
+
+
+class Scans(NamedTuple):
+    """A row for each scan, or message of observations, that was applied."""
+
+    stamps: Floats
+    observed: Integers
+    matched: Integers
+    nis: Floats
+    """With two degrees of freedom for each match."""
+
+
+class Residuals(NamedTuple):
+    """A row for each match."""
+
+    stamps: Floats
+    landmarks: Integers
+    """Indices in the map."""
+    offsets: Floats
+    """(n, 2) from where the map has the landmark to where it was seen, in the map frame."""
+
+
+@dataclass(frozen=True)
+class Run:
+    landmark_map: LandmarkMap
+    trajectory: Trajectory
+    dead_reckoning: Floats
+    """(n, 3) poses by odometry alone, from the first of the trajectory and with its stamps."""
+    scans: Scans
+    residuals: Residuals
+    unmatched: Floats
+    """(n, 2) where in the map each sighting lay that matched no landmark."""
+    state_changes: list[tuple[float, State]]
+    """The stamp at which each state began, also while there was no pose."""
+    seconds_in_state: dict[State, float]
+    learnt: dict[str, Floats]
+    """For each calibration value, rows of stamp, value and standard deviation."""
+    span: tuple[float, float]
+    """The first and the last stamp of the odometry."""
+    truth: Truth | None = None
+
+
+class Recorder:
+    """Builds a `Run`. Memory grows by plain numbers only, not by an object for each message."""
+
+    def __init__(self, landmark_map: LandmarkMap) -> None:
+        self._map = landmark_map
+        self._poses, self._covariances = array("d"), array("d")
+        self._scans, self._points, self._landmarks = array("d"), array("d"), array("q")
+        self._learnt: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._learnt_at = -math.inf
+        self._state_changes: list[tuple[float, State]] = []
+        self._seconds_in_state: defaultdict[State, float] = defaultdict(float)
+        self._state: State | None = None
+        self._reckoned: Pose | None = None
+        self._stamp = 0.0
+
+    def add_odometry(self, odometry: Odometry, state: State, estimate: Estimate | None) -> None:
+        """Record the newest odometry, the state after it, and the pose that it gave, if any."""
+        elapsed, self._stamp = odometry.stamp - self._stamp, odometry.stamp
+        if self._reckoned:
+            self._reckoned = carry(self._reckoned, odometry, elapsed)
+        if self._state:
+            self._seconds_in_state[self._state] += elapsed
+        if state is not self._state:
+            self._state = state
+            self._state_changes.append((odometry.stamp, state))
+        if estimate:
+            self._reckoned = self._reckoned or estimate.pose
+            row = [estimate.stamp, *estimate.pose, *self._reckoned, STATES.index(estimate.state)]
+            self._poses.fromlist(row)
+            self._covariances.frombytes(estimate.covariance.tobytes())
+
+    def restart(self) -> None:
+        """Begin dead reckoning anew, as the clock has jumped."""
+        self._reckoned = self._state = None
+
+    def add_scan(self, result: ScanResult) -> None:
+        """Keep every observation; picking out the matches is far cheaper once, at the end."""
+        observations = result.observations
+        placed = result.points is not None
+        self._scans.fromlist([observations.stamp, len(observations), result.nis, placed])
+        if result.points is not None:
+            self._points.frombytes(result.points.tobytes())
+            self._landmarks.fromlist(result.landmarks.tolist())
+
+    @property
+    def wants_learnt(self) -> bool:
+        return abs(self._stamp - self._learnt_at) >= LEARNT_PERIOD
+
+    def add_learnt(self, learnt: dict[str, Learnt]) -> None:
+        self._learnt_at = self._stamp
+        for name, (value, std, _) in learnt.items():
+            self._learnt[name].fromlist([self._stamp, value, std])
+
+    def finish(self, truth: Truth | None = None) -> Run:
+        poses = _table(self._poses, 8)
+        covariances = _table(self._covariances, 9).reshape(-1, 3, 3)
+        first = self._state_changes[0][0] if self._state_changes else self._stamp
+        return Run(
+            self._map,
+            Trajectory(poses[:, 0], poses[:, 1:4], covariances, poses[:, 7].astype(np.int64)),
+            poses[:, 4:7],
+            *self._matches(),
+            self._state_changes,
+            dict(self._seconds_in_state),
+            {name: _table(rows, 3) for name, rows in self._learnt.items()},
+            (first, self._stamp),
+            truth,
+        )
+
+    def _matches(self) -> tuple[Scans, Residuals, Floats]:
+        stamps, counts, nis, placed = _table(self._scans, 4).T
+        landmarks = np.array(self._landmarks, np.int64)
+        matched = landmarks != UNMATCHED
+        scan = np.repeat(np.arange(len(stamps)), (counts * placed).astype(np.int64))[matched]
+        points = _table(self._points, 2)
+        offsets = points[matched] - self._map.positions[landmarks[matched]]
+        return (
+            Scans(stamps, counts.astype(np.int64), np.bincount(scan, minlength=len(stamps)), nis),
+            Residuals(stamps[scan], landmarks[matched], offsets),
+            points[~matched],
+        )
+
+
+def _table(values: array[float], columns: int) -> Floats:
+    return np.asarray(values).reshape(-1, columns)

@@ -1,0 +1,163 @@
+"""One pass over the map for one constellation, in steps of bounded work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.filtering.kalman import Gaussian
+from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.readings import UNMATCHED
+from ekf_localizer.search.fitting import Candidates, Fitter
+from ekf_localizer.search.objections import Objection
+from ekf_localizer.search.seeds import Seed, choose_seeds, lay_seed
+
+MOST_SEEDS = 24
+PROVING_SEEDS = 3  # Laid on the leader's own matches, so that no rival is overlooked.
+EVIDENCE = 10.0  # To claim a pose: chance gets this far less than once in 20,000 constellations.
+EVIDENCE_PER_LANDMARK = 2.0  # A map of three landmarks has no more than this to give.
+MARGIN = 7.0  # Evidence by which the leader must beat every other pose.
+VOTE_SHARE = 0.6  # Poses with less of the best vote are not fitted, but for the first few.
+ALWAYS_FITTED = 12
+FITS_AT_ONCE = 64
+MOST_RIVALS = 16
+PRIOR_TRUST = 0.5  # A pose that is in doubt is as likely right as wrong.
+SAME_POSE = np.array([0.15, 0.15, 0.03])  # m, m, rad: one standard deviation
+
+# The cost of each kind of step, in units of about a microsecond.
+STEP_WORK, WORK_PER_POSE, WORK_PER_FITTED_SPOT, OBJECTION_WORK = 1000, 6, 12, 150
+
+
+def squared_separations(poses: Floats, covariances: Floats, other: Floats) -> Floats:
+    """Return the squared Mahalanobis distance of each pose from `other`."""
+    gaps = poses - other
+    gaps[:, 2] = wrap(gaps[:, 2])
+    scaled = np.linalg.solve(covariances, gaps[:, :, None])[:, :, 0]
+    separations: Floats = (gaps * scaled).sum(axis=1)
+    return separations
+
+
+def same_pose(poses: Floats, covariances: Floats, other: Gaussian) -> Booleans:
+    """Return which of the poses are `other`, within what is uncertain about either."""
+    spread = covariances + other.covariance + np.diag(SAME_POSE**2)
+    return squared_separations(poses, spread, other.mean) < 3**2
+
+
+class Sweep:
+    """Finds all the poses that explain the spots. `fits` is final once `steps` is exhausted."""
+
+    def __init__(
+        self,
+        fitter: Fitter,
+        objection: Objection,
+        needed: float = EVIDENCE,
+        prior: Gaussian | None = None,
+    ) -> None:
+        self.fitter, self._objection, self._prior = fitter, objection, prior
+        self.needed = min(needed, EVIDENCE_PER_LANDMARK * len(fitter.map))
+        self.candidates = Candidates.none(len(fitter.spots))
+        self._objections: dict[int, float] = {}
+        self.fits: list[int] = []
+        """Rows of `candidates`: the leader, if it has the evidence `needed`, then its rivals."""
+
+    def steps(self, turn: int = 0) -> Iterator[int]:
+        """Do the work, yielding the cost of each step."""
+        spots = self.fitter.spots
+        untried = choose_seeds(spots, np.arange(len(spots)), MOST_SEEDS, turn)
+        laid: list[Seed] = []
+        while seed := self._next_seed(untried, laid):
+            laid.append(seed)
+            yield from self._lay(seed)
+            yield from self._rank()
+
+    def adopt(self, poses: Floats, matches: Integers) -> None:
+        """Start from the poses that an earlier sweep found."""
+        self.candidates = self._plausible(self.fitter.fit(poses, matches))
+
+    def weigh(self, row: int) -> float:
+        """Return a candidate's evidence, less the objection to it."""
+        poses, covariances, matches, evidence, *_ = self.candidates
+        if row not in self._objections:
+            pose = Pose(*poses[row].tolist())
+            self._objections[row] = self._objection(pose, covariances[row], matches[row])
+        return float(evidence[row]) - self._objections[row]
+
+    def _next_seed(self, untried: list[Seed], laid: list[Seed]) -> Seed | None:
+        if self.fits:
+            matched = np.flatnonzero(self.candidates.matches[self.fits[0]] != UNMATCHED)
+            if np.isin(laid, matched).all(axis=1).sum() >= PROVING_SEEDS:
+                return None
+            untried = choose_seeds(self.fitter.spots, matched, PROVING_SEEDS)
+        return next((seed for seed in untried if seed not in laid), None)
+
+    def _lay(self, seed: Seed) -> Iterator[int]:
+        parts = []
+        for part in lay_seed(self.fitter, seed):
+            parts.append(part)
+            yield STEP_WORK + WORK_PER_POSE * len(part[0])
+        poses, pairs, votes = (np.concatenate(column) for column in zip(*parts, strict=True))
+        promising = votes > VOTE_SHARE * votes.max(initial=0)
+        promising[np.argsort(-votes, kind="stable")[:ALWAYS_FITTED]] = True
+        code = (len(self.fitter.map) + 1, 1)
+        found = self.candidates.matches[self.candidates.evidence > 0][:, seed]
+        rows = np.flatnonzero(promising & ~np.isin(pairs @ code, found @ code))
+        fitted = [self.candidates]
+        for start in range(0, len(rows), FITS_AT_ONCE):
+            batch = rows[start : start + FITS_AT_ONCE]
+            matches = np.full((len(batch), len(self.fitter.spots)), UNMATCHED)
+            matches[:, seed] = pairs[batch]
+            fitted.append(self._plausible(self.fitter.fit(poses[batch], matches)))
+            yield 2 * STEP_WORK + WORK_PER_FITTED_SPOT * matches.size
+        self.candidates = Candidates._make(map(np.concatenate, zip(*fitted, strict=True)))
+
+    def _plausible(self, candidates: Candidates) -> Candidates:
+        """Favour the candidates near the prior, and drop those too weak to be even a rival."""
+        if self._prior is not None:
+            spread = candidates.covariances + self._prior.covariance
+            squares = squared_separations(candidates.poses, spread, self._prior.mean)
+            density = np.exp(-squares / 2) / np.sqrt(np.linalg.det(math.tau * spread))
+            odds = 1 - PRIOR_TRUST + PRIOR_TRUST * density * math.tau * candidates.areas
+            candidates = candidates._replace(evidence=candidates.evidence + np.log(odds))
+        return candidates.where(candidates.evidence > self.needed - MARGIN)
+
+    def _rank(self) -> Iterator[int]:
+        """Find the leader and its rivals. Objections only lower evidence, so few are needed."""
+        order = np.argsort(-self.candidates.evidence, kind="stable")
+        leader, best = None, self.needed
+        for row in order.tolist():
+            if self.candidates.evidence[row] <= best:
+                break
+            yield 0 if row in self._objections else OBJECTION_WORK
+            if self.weigh(row) > best:
+                leader, best = row, self.weigh(row)
+        self.fits = []
+        if leader is not None:
+            yield from self._find_rivals(leader, order)
+
+    def _find_rivals(self, leader: int, order: Integers) -> Iterator[int]:
+        _, _, matches, evidence, most_matches, _ = self.candidates
+        # On a lattice, the errors of the map alone make one pose fit more tightly than its twins.
+        # So a pose is also a rival if it explains as many spots, and meets no more objection.
+        as_many = most_matches >= (matches[leader] != UNMATCHED).sum()
+        as_many &= evidence > evidence[leader] / 2
+        bar = self.weigh(leader) - MARGIN
+        self.fits = [leader]
+        waiting = order[((evidence > bar) | as_many)[order]]
+        waiting = self._apart(waiting, leader)
+        while len(waiting) and len(self.fits) <= MOST_RIVALS:
+            row, waiting = int(waiting[0]), waiting[1:]
+            yield 0 if row in self._objections else OBJECTION_WORK
+            if self.weigh(row) > bar or (
+                as_many[row] and self._objections[row] < self._objections[leader] + MARGIN
+            ):
+                self.fits.append(row)
+                waiting = self._apart(waiting, row)
+                yield len(waiting)
+
+    def _apart(self, rows: Integers, other: int) -> Integers:
+        poses, covariances, *_ = self.candidates
+        same = same_pose(poses[rows], covariances[rows], Gaussian(poses[other], covariances[other]))
+        return rows[~same]

@@ -1,0 +1,99 @@
+"""A bicycle seen from outside, with no odometry. The state is x, y, speed, heading, turn rate."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ekf_localizer.arrays import Floats
+from ekf_localizer.filtering.nonlinear import Model
+from ekf_localizer.geometry import Pose
+from ekf_localizer.motion.arc import chord_ratio, chord_ratio_slope, follow_arc
+from ekf_localizer.tracking.constant_velocity import integrated_noise
+
+SPEED, HEADING, TURN_RATE = 2, 3, 4
+
+
+class TrackedBicycle(NamedTuple):
+    acceleration_noise: float
+    """How far the speed wanders in one second, as a standard deviation in m/s."""
+    turn_noise: float
+    """The same for the turn rate, in rad/s."""
+
+    @property
+    def kinematics(self) -> Model:
+        """From the state to x, y, vx, vy."""
+        return Model(_kinematics, _kinematics_jacobian)
+
+    def motion(self, duration: float) -> Model:
+        """Follow the arc. The heading is never wrapped, so that sigma points may span any turn."""
+        return Model(partial(_move, duration), partial(_move_jacobian, duration))
+
+    def noise(self, state: Floats, duration: float) -> Floats:
+        """Return the covariance that `duration` adds, along and across the arc's chord."""
+        _, _, speed, heading, turn_rate = state.tolist()
+        course = heading + turn_rate * duration / 2
+        cos, sin = math.cos(course), math.sin(course)
+        # What the three integrals of each noise are to the state.
+        along = np.array([[0, cos, 0], [0, sin, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]])
+        across = np.array(
+            [[-speed * sin, 0, 0], [speed * cos, 0, 0], [0, 0, 0], [0, 1, 0], [0, 0, 1]]
+        )
+        integrals = integrated_noise(duration)
+        noise: Floats = self.acceleration_noise**2 * along @ integrals @ along.T
+        noise += self.turn_noise**2 * across @ integrals @ across.T
+        return noise
+
+
+def _move(duration: float, state: Floats) -> Floats:
+    x, y, speed, heading, turn_rate = state.tolist()
+    end = follow_arc(Pose(x, y, heading), speed * duration, 0.0, turn_rate * duration)
+    return np.array([end.x, end.y, speed, end.yaw, turn_rate])
+
+
+def _move_jacobian(duration: float, state: Floats) -> Floats:
+    _, _, speed, heading, turn_rate = state.tolist()
+    turn, distance = turn_rate * duration, speed * duration
+    cos, sin = math.cos(heading + turn / 2), math.sin(heading + turn / 2)
+    along, across = np.array([cos, sin]), np.array([-sin, cos])
+    ratio = chord_ratio(turn)
+    jacobian = np.eye(5)
+    jacobian[:2, SPEED] = duration * ratio * along
+    jacobian[:2, HEADING] = distance * ratio * across
+    jacobian[:2, TURN_RATE] = (
+        duration * distance * (chord_ratio_slope(turn) * along + ratio / 2 * across)
+    )
+    jacobian[HEADING, TURN_RATE] = duration
+    return jacobian
+
+
+def _kinematics(state: Floats) -> Floats:
+    x, y, speed, heading, _ = state.tolist()
+    return np.array([x, y, speed * math.cos(heading), speed * math.sin(heading)])
+
+
+def _kinematics_jacobian(state: Floats) -> Floats:
+    speed, cos, sin = state[SPEED], math.cos(state[HEADING]), math.sin(state[HEADING])
+    jacobian = np.eye(4, 5)
+    jacobian[2:, 2:4] = [[cos, -speed * sin], [sin, speed * cos]]
+    return jacobian
+
+
+def _from_kinematics(kinematics: Floats) -> Floats:
+    x, y, vx, vy = kinematics.tolist()
+    return np.array([x, y, math.hypot(vx, vy), math.atan2(vy, vx), 0.0])
+
+
+def _from_kinematics_jacobian(kinematics: Floats) -> Floats:
+    _, _, vx, vy = kinematics.tolist()
+    speed = math.hypot(vx, vy)
+    jacobian = np.eye(5, 4)
+    jacobian[2:4, 2:] = [[vx / speed, vy / speed], [-vy / speed**2, vx / speed**2]]
+    return jacobian
+
+
+FROM_KINEMATICS = Model(_from_kinematics, _from_kinematics_jacobian, angles=(HEADING,))
+"""From x, y, vx, vy of something that moves to the state of a bicycle that goes straight on."""
