@@ -10,13 +10,17 @@ BIN := $(VENV)/bin
 # Named after the ROS in use, so that sourcing another one sets the environment up again.
 READY := $(VENV)/ready-$(if $(ROS_DISTRO),sourced-$(ROS_DISTRO),$(ROS_WHEELS))
 
+# The modules that Cython compiles have their C types beside them.
+C_TYPES := $(wildcard ekf_localizer/*/*.pxd)
+COMPILED := $(C_TYPES) $(C_TYPES:.pxd=.py)
+
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: setup demo lint test test-gazebo benchmark
 
 setup: $(READY)
 
-$(READY): setup.py $(wildcard tools/setup_env.sh tools/ros_wheels/*.txt tools/interfaces/*/msg/*)
+$(READY): setup.py $(wildcard tools/setup_env.sh tools/ros_wheels/*.txt tools/interfaces/*/msg/*) $(COMPILED)
 	@tools/setup_env.sh "$(VENV)" "$(PYTHON)" "$(ROS_WHEELS)" "$@"
 
 demo: setup

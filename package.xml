@@ -6,6 +6,9 @@
   <maintainer email="maintainers@example.invalid">The ekf_localizer maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <build_depend>cython3</build_depend>
+  <build_depend>python3-dev</build_depend>
+
   <exec_depend>bond</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
@@ -29,6 +32,7 @@
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>

@@ -1,9 +1,13 @@
 """Packaging for colcon and for pip. What ROS also needs to know is read from package.xml."""
 
+import os
+import shutil
+import sysconfig
 from pathlib import Path
 from xml.etree import ElementTree
 
-from setuptools import find_packages, setup
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
 
 NAME = "ekf_localizer"
 SHARED_FOLDERS = ("launch", "config", "gazebo")
@@ -14,6 +18,23 @@ def files_in(folder: str) -> list[str]:
     return sorted(str(path) for path in Path(folder).glob("*") if path.is_file())
 
 
+def compiled_modules() -> list[Extension]:
+    """Return each module that has a .pxd of C types beside it."""
+    sources = [path.with_suffix(".py") for path in sorted(Path(NAME).rglob("*.pxd"))]
+    compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]
+    if os.name == "posix" and not shutil.which(compiler):
+        raise SystemExit(
+            f"{NAME} needs the C compiler {compiler}: sudo apt install gcc python3-dev"
+        )
+    directives = {"language_level": 3, "annotation_typing": False, "wraparound": False}
+    return cythonize(
+        [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in sources],
+        compiler_directives=directives | {"cdivision": True, "initializedcheck": False},
+        build_dir="build",
+        quiet=True,  # colcon parses what this file prints.
+    )
+
+
 setup(
     name=NAME,
     version=MANIFEST.findtext("version"),
@@ -21,7 +42,8 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.jinja", "templates/*"]},
+    ext_modules=compiled_modules(),
+    package_data={"": ["py.typed", "*.pxd", "*.html", "*.css", "*.jinja", "templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -37,10 +59,11 @@ setup(
         "rosbags>=0.11",
         "scipy>=1.8",
         "tqdm>=4.57",
+        "transforms3d>=0.3.1",
     ],
     extras_require={
         "test": ["filterpy", "hypothesis", "pytest"],
-        "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],
+        "lint": ["Cython", "mypy", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={
         "console_scripts": [

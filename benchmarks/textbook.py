@@ -9,11 +9,9 @@ import numpy as np
 from filterpy.kalman import ExtendedKalmanFilter
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.geometry import Pose, follow_arc, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.association import hidden_depths
-from ekf_localizer.measurements.range_bearing import observe
-from ekf_localizer.motion.arc import follow_arc
+from ekf_localizer.measurements.posts import centres
 from ekf_localizer.readings import NO_ID, Observations, Odometry
 
 GATE = 13.8  # χ² with two degrees of freedom, at 99.9 %
@@ -70,10 +68,13 @@ def _correct(
         landmark = int(np.hypot(*(landmark_map.positions - point).T).argmin())
     elif (landmark := landmark_map.index_of_id.get(seen.ids[index], -1)) < 0:
         return
-    (expected,), (jacobian,) = observe(base, seen.mount, landmark_map.positions[[landmark]])
-    depth = hidden_depths(seen, np.array([index]), landmark_map, np.array([landmark]))
-    bearing = expected[1] + wrap(seen.bearings[index] - expected[1])
-    measured = np.array([seen.ranges[index] + np.sum(depth), bearing])
+    sensor = base.compose(seen.mount)
+    dx, dy = landmark_map.positions[landmark] - sensor[:2]
+    expected = np.array([distance := np.hypot(dx, dy), np.arctan2(dy, dx) - sensor.yaw])
+    by_sensor = np.array([[-dx, -dy, 0], [dy / distance, -dx / distance, -distance]]) / distance
+    jacobian = by_sensor @ [[1, 0, base.y - sensor.y], [0, 1, sensor.x - base.x], [0, 0, 1]]
+    (measured,) = centres(seen, np.array([index]), landmark_map.depths[[landmark]])
+    measured[1] = expected[1] + wrap(measured[1] - expected[1])
     miss = measured - expected
     if miss @ np.linalg.solve(jacobian @ ekf.P @ jacobian.T + ekf.R, miss) < GATE:
         ekf.update(measured, lambda _: jacobian, lambda _: expected)

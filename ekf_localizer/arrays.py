@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and the one array that every step needs."""
+"""Names for the array types in signatures, and the few helpers that every step needs."""
 
 from functools import lru_cache
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
 Integers = NDArray[np.int64]
 Booleans = NDArray[np.bool_]
 
@@ -16,3 +17,13 @@ def identity(size: int) -> Floats:
     matrix = np.eye(size)
     matrix.setflags(write=False)
     return matrix
+
+
+def as_complex(points: Floats) -> Complexes:
+    """Return (..., 2) points as x + iy, in which a turn is a product."""
+    return np.ascontiguousarray(points).view(np.complex128)[..., 0]
+
+
+def as_pairs(points: Complexes) -> Floats:
+    """Return x + iy as (..., 2) points."""
+    return np.ascontiguousarray(points)[..., None].view(np.float64)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,13 @@ class Odometry(NamedTuple):
     speed: float
     yaw_rate: float
     lateral_speed: float = 0.0
+    is_counted: bool = False
+    """Whether it comes from the wheels' count, and so holds even over a gap in the messages."""
+
+    @property
+    def velocity(self) -> tuple[float, float, float]:
+        """Ahead, left and round."""
+        return self.speed, self.lateral_speed, self.yaw_rate
 
 
 @dataclass(frozen=True)
@@ -36,14 +43,12 @@ class Scan:
     angle_increment: float
     """Negative for a lidar that is upside down or lists its beams clockwise."""
     ranges: Floats
-    """Positive, and inf wherever a beam has no usable return."""
+    """As in REP 117: inf where a beam met nothing, -inf where it was blocked, NaN if invalid."""
     intensities: Floats | None = None
     """Finite, one for each beam, on the driver's own scale."""
     time_increment: float = 0.0
     range_min: float = 0.0
     range_max: float = np.inf
-    is_snapshot: bool = False
-    """It declares no timing at all, as simulators do, whose stamps are exact."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ class Outlines:
     sweep_fractions: Floats
     """Where in the beam array each was seen: 0 at the first beam, 1 at the last."""
     scan: Scan
+    spacing: float
+    """The angle between two beams, which is more than the scan's increment if it has empty bins."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,14 @@ class Observations:
             self.stamp, self.sensor, mount, ranges, bearings, self.ids, self.outlines
         )
 
+    def only(self, chosen: list[bool]) -> Observations:
+        """Return some of what a user's own detector saw."""
+        if all(chosen):
+            return self
+        return replace(
+            self, ranges=self.ranges[chosen], bearings=self.bearings[chosen], ids=self.ids[chosen]
+        )
+
     def __len__(self) -> int:
         return len(self.ranges)
 
@@ -105,3 +120,14 @@ class Observations:
     def points(self) -> Floats:
         """The (n, 2) centres in the sensor's frame."""
         return polar_to_points(self.ranges, self.bearings)
+
+    @property
+    def declared_sweep(self) -> float:
+        """The seconds from the first beam to the last, as the scan has them."""
+        scan = self.outlines and self.outlines.scan
+        return scan.time_increment * (len(scan.ranges) - 1) if scan else 0.0
+
+    @property
+    def sweep_offsets(self) -> Floats:
+        """When each was seen: from -0.5 at the first beam to 0.5 at the last."""
+        return self.outlines.sweep_fractions - 0.5 if self.outlines else np.zeros(len(self))

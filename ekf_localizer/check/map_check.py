@@ -13,7 +13,6 @@ from ekf_localizer.check.section import Section
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.messages.findings import Finding, Level
-from ekf_localizer.search.constellation import SAME_SPOT
 from ekf_localizer.search.layouts import unresolved_places
 
 NEIGHBOURS = 4  # The landmark itself, and enough others to see past a strip on its back.
@@ -22,6 +21,7 @@ BACK_TO_BACK = -0.9  # cosine between the facings of two strips that are never s
 WIDEST_SPACING = 100.0  # m between neighbours; beyond it, few sensors see even two at once
 MOST_NAMED = 5
 NO_MATTER_WITH_IDS = "That does no harm if a detector of your own gives their ids."
+TOO_CLOSE = 0.3  # m
 
 
 def check_map(landmark_map: LandmarkMap, has_ids: bool = False) -> Section:
@@ -51,7 +51,7 @@ def close_pairs(landmark_map: LandmarkMap) -> Integers:
     one, other = np.repeat(np.arange(len(positions)), count), firsts[nearest].ravel()
     sizes, variances = np.nan_to_num(landmark_map.half_sizes), landmark_map.variances
     least = np.maximum(
-        np.maximum(sizes[one] + sizes[other], SAME_SPOT),
+        np.maximum(sizes[one] + sizes[other], TOO_CLOSE),
         SURVEY_SIGMAS * np.sqrt(variances[one] + variances[other]),
     )
     close = (one != other) & (np.hypot(*(positions[one] - positions[other]).T) < least)

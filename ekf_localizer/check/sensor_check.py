@@ -11,7 +11,7 @@ from ekf_localizer.check.mounting import AS_GIVEN, Seating
 from ekf_localizer.check.rates import rate_findings, rate_text
 from ekf_localizer.check.section import Section
 from ekf_localizer.check.tally import SensorTally, Tally
-from ekf_localizer.localization.timing import LARGEST_LATENCY
+from ekf_localizer.localization.sensor import LARGEST_LATENCY
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.transform import Transform
 

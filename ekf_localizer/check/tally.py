@@ -52,8 +52,8 @@ class Tally:
 
     @property
     def odometry(self) -> Floats:
-        """Rows of stamp, speed and yaw rate, then the driver's own x, y and yaw."""
-        return np.asarray(self._odometry).reshape(-1, 6)
+        """Rows of stamp, speed and yaw rate."""
+        return np.asarray(self._odometry).reshape(-1, 3)
 
     def count(self, readings: Iterable[Reading]) -> None:
         for reading in readings:
@@ -64,11 +64,11 @@ class Tally:
         self._inspect()
 
     def _add_odometry(self, odometry: Odometry) -> None:
-        stamp, speed, yaw_rate, _ = odometry
+        stamp, speed, yaw_rate, *_ = odometry
         if self._odometry:
             self._reckoned = carry(self._reckoned, odometry, stamp - self._stamp)
         self._stamp = stamp
-        self._odometry.fromlist([stamp, speed, yaw_rate, *self.intake.odometry.pose])
+        self._odometry.fromlist([stamp, speed, yaw_rate])
         if self.intake.sensor_streams and abs(stamp - self._inspected) > INSPECTION_PERIOD:
             self._inspect()
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.detection.beams import MARGIN, NO_RETURN, Beams, Runs
+from ekf_localizer.detection.beams import BLOCKED, MARGIN, NO_RETURN, Beams, Runs
 
 _OUTWARDS = np.array([0, 1, 2, MARGIN])[:, None, None] * np.array([[-1], [1]])
 """From a run's two end beams to themselves and to the beams one, two and four beyond."""
@@ -69,6 +69,7 @@ def find_candidates(
     distances = (end[0] + end[1]) * 0.5
     # At the edge of the lidar's reach, a scrap of wall looks as if it stood free.
     in_reach = distances < min(beams.scan.range_max - tolerances.jump, NO_RETURN)
+    in_reach &= distances > BLOCKED
     chosen = in_reach > (hides[0] | hides[1] | (attached > reflective))
     sizes *= continues
     slopes = np.maximum(sizes[0], sizes[1])

@@ -56,7 +56,7 @@ class Detector:
             return no_observations(scan)
         candidates, limits = candidates.select(chosen), limits.T[chosen]
         noise = self._baseline.noise(candidates.distances)
-        fits = fit_shapes(beams, candidates, self._targets, noise, self._has_contrast)
+        fits = fit_shapes(beams, candidates, limits[:, 0], self._targets, noise, self._has_contrast)
         if self._is_lesson:
             self._baseline.learn_from_fits(fits.centres.misfits, candidates.runs.counts)
         return to_observations(beams, candidates, limits, fits, self._targets)
@@ -98,7 +98,9 @@ class Detector:
             least_width = max(NARROWEST_SURFACE, SURFACE_RADII * targets.all.largest_known)
             baseline.learn_from_surfaces(beams, Runs.between(breaks), least_width)
         bright = baseline.bright(beams)
-        runs = split_by_brightness(beams, breaks, bright, targets.whole_reflector_radius)
+        runs = split_by_brightness(
+            beams, breaks, bright, targets.whole_reflector_radius, tolerances.line
+        )
         return find_candidates(beams, runs, bright, tolerances)
 
     def _choose(self, candidates: Candidates, limits: Floats) -> Integers:

@@ -22,6 +22,8 @@ RANGE_PER_RADIUS = 1.15
 """With the beams fixed, a larger pole's rim beams also fall farther behind its front."""
 MEAN_DEPTH = math.pi / 4
 """In radii: how far the centre lies behind the mean of a cylinder's near side."""
+USUAL_REFLECTOR = 0.04
+"""Metres of radius. One of unknown size is taken as thicker only if it must be."""
 TORN_DOUBT = 1 / 3
 """The share of its width by which the centre of a torn landmark may be off."""
 
@@ -37,13 +39,23 @@ class Fits(NamedTuple):
 
 
 def fit_shapes(
-    beams: Beams, candidates: Candidates, targets: Targets, noise: Floats, has_contrast: bool
+    beams: Beams,
+    candidates: Candidates,
+    least: Floats,
+    targets: Targets,
+    noise: Floats,
+    has_contrast: bool,
 ) -> Fits:
-    """Fit a strip to what lies on a surface and a circle to the rest, if the map has such."""
+    """Fit a strip to what lies on a surface and a circle to the rest, if the map has such.
+
+    `least` is the smallest radius that each one's beams allow.
+    """
     runs, spacing = candidates.runs, beams.spacing
     gaps = candidates.distances * spacing
     reflective = candidates.reflective if has_contrast else None
     radii = sizes = targets.likeliest_radii(runs.counts * gaps * 0.5, reflective)
+    if targets.are_unsized:  # Glare widens a reflector, more so from afar.
+        radii = np.where(candidates.reflective, radii.clip(max=least.clip(USUAL_REFLECTOR)), radii)
     if targets.may_be_flat:
         is_flat = candidates.attached | (not targets.poles.largest)
         gaps = np.hypot(gaps, candidates.slopes)  # Beams land farther apart on a slanting wall.
@@ -81,13 +93,16 @@ def to_observations(
         reflective=candidates.reflective[kept],
         sweep_fractions=fractions[kept],
         scan=beams.scan,
+        spacing=beams.spacing,
     )
     return _observations(fits.centres.ranges[kept], bearings[kept], outlines)
 
 
 def no_observations(scan: Scan) -> Observations:
     none, no_pairs = np.zeros(0), np.zeros((0, 2))
-    outlines = Outlines(no_pairs, none, none, no_pairs, np.zeros(0, np.bool_), none, scan)
+    outlines = Outlines(
+        no_pairs, none, none, no_pairs, np.zeros(0, np.bool_), none, scan, abs(scan.angle_increment)
+    )
     return _observations(none, none, outlines)
 
 

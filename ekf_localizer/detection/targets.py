@@ -43,6 +43,7 @@ class Targets:
     """The kinds and sizes of a map's landmarks. With no map, anything may be one."""
 
     def __init__(self, landmark_map: LandmarkMap | None) -> None:
+        is_survey = landmark_map is None
         if landmark_map is None:
             landmark_map = LandmarkMap([Landmark(0, 0.0, 0.0)])
         is_strip, reflective = landmark_map.widths > 0, landmark_map.reflective
@@ -50,6 +51,8 @@ class Targets:
         self.all = Sizes(sizes)
         self.strips = Sizes(sizes[is_strip])
         self.poles = Sizes(sizes[~is_strip])
+        self.are_unsized = self.poles.some_unknown and not is_survey
+        """Whether some radius will never be known better than one scan shows it."""
         self.plain = Sizes(sizes[~is_strip & (reflective != 1)])
         """The poles that may be no brighter than a wall."""
         self._reflective = Sizes(sizes[~is_strip & (reflective != 0)])

@@ -27,6 +27,9 @@ class Innovation(NamedTuple):
     """S⁻¹, the inverse of their covariance."""
     gain: Floats
     jacobian: Floats
+    cross: Floats
+    """P Hᵀ."""
+    covariance: Floats
 
 
 class Correction(NamedTuple):
@@ -59,7 +62,7 @@ def update(
     One iteration is the extended filter, and exact for a linear model. More are Gauss-Newton
     steps, each linearized at the last result. The caller wraps any angle in the new mean.
     """
-    return correct(prior, innovate(prior, linearize, noise, iterations), noise)
+    return correct(prior, innovate(prior, linearize, noise, iterations))
 
 
 def innovate(
@@ -69,7 +72,8 @@ def innovate(
     values, jacobian = linearize(prior.mean)
     for remaining in reversed(range(iterations)):
         cross = prior.covariance.dot(jacobian.T)
-        _, _, information, is_singular = dgesv(jacobian.dot(cross) + noise, identity(len(noise)))
+        covariance = jacobian.dot(cross) + noise
+        _, _, information, is_singular = dgesv(covariance, identity(len(noise)))
         if is_singular:
             raise LinAlgError("The innovation's covariance is singular")
         gain = cross.dot(information)
@@ -77,13 +81,16 @@ def innovate(
             step = gain.dot(values)
             residual, jacobian = linearize(prior.mean + step)
             values = residual + jacobian.dot(step)
-    return Innovation(values, information, gain, jacobian)
+    return Innovation(values, information, gain, jacobian, cross, covariance)
 
 
-def correct(prior: Gaussian, innovation: Innovation, noise: Floats) -> Correction:
-    """Return the second half of `update`. Joseph's form stays positive definite under rounding."""
-    values, _, gain, jacobian = innovation
-    kept = identity(len(gain)) - gain.dot(jacobian)
-    covariance = propagate(prior.covariance, kept, gain.dot(noise).dot(gain.T))
-    posterior = Gaussian(prior.mean + gain.dot(values), (covariance + covariance.T) / 2)
-    return Correction(posterior, *innovation)
+def correct(prior: Gaussian, innovation: Innovation) -> Correction:
+    """Return the second half of `update`.
+
+    This is Joseph's form multiplied out, P − K H P − P Hᵀ Kᵀ + K S Kᵀ, which forgives rounding in
+    the gain and costs only the square of the state's size.
+    """
+    values, information, gain, jacobian, cross, covariance = innovation
+    half = (gain.dot(covariance) / 2 - cross).dot(gain.T) + prior.covariance / 2
+    posterior = Gaussian(prior.mean + gain.dot(values), half + half.T)
+    return Correction(posterior, values, information, gain, jacobian)

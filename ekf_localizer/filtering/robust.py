@@ -1,8 +1,9 @@
-"""Down-weighting of measured values that disagree with the prior and with one another."""
+"""Heavy tails: of measured values that disagree with the rest, and of states that jump."""
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats
+from ekf_localizer.filtering.kalman import Innovation
 
 THRESHOLD = 3.0  # standard deviations
 
@@ -25,3 +26,21 @@ def outlier_variances(innovation: Floats, information: Floats) -> tuple[Floats, 
         surprises.setdefault(worst, THRESHOLD * excess**0.5)
         information = information - np.outer(column, column * ((1 - 1 / excess) / column[worst]))
     return extra, surprises
+
+
+def jump_evidence(innovation: Innovation, by_jump: Floats, variances: Floats) -> Floats:
+    """Return the log-odds that some states have jumped, for each row of their `variances`.
+
+    `by_jump` are their columns of the Jacobian. The alternative is that the two worst values are
+    outliers, so no single sighting makes a jump.
+    """
+    pulls = innovation.information.dot(innovation.values)
+    information = by_jump.T.dot(innovation.information).dot(by_jump)
+    stds = np.sqrt(variances)
+    widened = information * stds[:, :, None] * stds[:, None] + np.eye(len(information))
+    pull = pulls.dot(by_jump) * stds
+    explained = (np.linalg.solve(widened, pull[:, :, None])[:, :, 0] * pull).sum(axis=1)
+    worst = np.sort(pulls**2 / innovation.information.diagonal())[-2:]
+    outlying = np.maximum(worst - THRESHOLD**2, 0.0).sum()
+    evidence: Floats = (explained - outlying - np.linalg.slogdet(widened)[1]) / 2
+    return evidence

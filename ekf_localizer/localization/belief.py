@@ -1,129 +1,285 @@
-"""Everything that the filter knows at one time.
-
-The state is the pose and the odometry's calibration (`bicycle`), and then, in the order in which
-they were needed, each sensor's calibration and a pair of errors for each landmark lately seen.
-"""
+"""Everything that the filter knows at one time, and the parameters that name its calibration."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers, identity
-from ekf_localizer.filtering.kalman import Gaussian, propagate
-from ekf_localizer.filtering.variance_components import Transition
+from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.filtering.blocks import FIXED, BlockState, Prior
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.noise_levels import NoiseLevels
-from ekf_localizer.localization.priors import Prior
-from ekf_localizer.localization.sensor import Sensor
+from ekf_localizer.localization.results import Learnt
+from ekf_localizer.localization.sensor import Sensor, SensorValues
+from ekf_localizer.measurements import posts
 from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.bicycle import Motion
 from ekf_localizer.motion.odometer import Odometer, Totals
+from ekf_localizer.parameters.definitions import Parameters, SensorErrors, sensor_key
+from ekf_localizer.readings import Observations
 
-PairKey = tuple[str | None, int]
-"""A sensor and a landmark for a sighting's distortion; None and a landmark for its map error."""
-Clock = tuple[tuple[int, float], ...]
-"""The states on which a time depends, each with its slope: a scan's time moves with its latency."""
+# The blocks of the state. These three come first, in this order.
+POSE = "pose"
+SLIP = "slip"
+"""The passing error of the velocity: ahead, left and round."""
+ODOMETRY = "odometry"
+"""`bicycle.CALIBRATION`; as a block of noise levels, `bicycle.NOISES`."""
 
 
-@dataclass
+class SensorBlock(NamedTuple):
+    """`SensorValues`; as a block of noise levels, `posts.NOISES` and then the noises at rest."""
+
+    sensor: str
+
+
+class Distortion(NamedTuple):
+    """The lasting error in the range and bearing of one landmark from one sensor."""
+
+    sensor: str
+    landmark: int
+
+
+class Misplacement(NamedTuple):
+    """The error of a landmark's x and y in the map."""
+
+    landmark: int
+
+
+GIVEN_SHARE = 0.2  # of the doubt remains, or an hour's drift if that is less
+DETERMINED_SHARE = 0.6  # of the prior standard deviation
+DETERMINED_EVIDENCE = 2.0  # degrees of freedom
+SURPRISE = 4.0  # standard deviations
+WIDENING = 3.0**2
+LEAST_SHOWN = 0.002  # of a prior's variance
+USUAL_MAP_ERROR = 0.02  # m
+
+
+class MapError(NamedTuple):
+    """The error that the map's landmarks have beyond their `std`."""
+
+    variance: float = USUAL_MAP_ERROR**2
+    squares: float = 0.0
+    freedom: float = 0.0
+    """Fading sums over the landmarks that have left the state."""
+
+
+@dataclass(slots=True)
 class Belief:
-    """Steps change a `copy`, and replace its arrays and mappings rather than write into them."""
+    """Steps change a `copy`, and replace its mappings rather than write into them."""
 
     time: float
+    """When the pose holds, by odometry's clock."""
     totals: Totals
     """The odometer at `time`."""
-    mean: Floats
-    covariance: Floats
-    drift_rates: Floats
-    """For each state, the variance that a second of driving adds."""
-    prior_variances: Floats
-    """For each state, the variance that drift may not exceed."""
-    distortions: Floats
-    """(levels, states): the nominal variance of each state that is a sighting's distortion."""
-    noise: NoiseLevels
+    state: BlockState
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
-    pairs: Mapping[PairKey, int] = field(default_factory=dict)
-    """Where each pair of errors begins in the state; the longest unseen comes first."""
-    parked: bool = True
+    clock: str | None = None
+    """The sensor whose scan the pose belongs to, so that `time` moves with its latency."""
+    in_view: Mapping[Distortion | Misplacement, None] = field(default_factory=dict)
+    """The blocks of the landmarks lately seen; the longest unseen comes first."""
+    map_error: MapError = field(default_factory=MapError)
     common_error: float = 0.0
     """The variance of a distortion that all sightings may share, which no innovation can show."""
-    clock: Clock = ()
-    """The pose is that of a moment, such as a scan's; `time` only estimates when that was."""
+    parked_at: Pose | None = None
+    """Where the vehicle was first taken to stand, for as long as it does."""
 
     @classmethod
-    def without_calibration(cls, time: float, totals: Totals) -> Belief:
-        zeros = np.zeros(3)
-        return cls(
-            time, totals, zeros, np.eye(3), zeros, np.ones(3), np.zeros((0, 3)), NoiseLevels()
+    def first(cls, parameters: Parameters, time: float, totals: Totals) -> Belief:
+        belief = cls(time, totals, BlockState())
+        belief.state.add(POSE, [Prior(0.0, 1.0)] * 3)
+        belief.state.add(SLIP, [FIXED] * 3)
+        _odometry_group(parameters).add_to(belief.state)
+        return belief
+
+    def copy(self) -> Belief:
+        return Belief(
+            self.time,
+            self.totals,
+            self.state.copy(),
+            self.sensors,
+            self.clock,
+            self.in_view,
+            self.map_error,
+            self.common_error,
+            self.parked_at,
         )
 
     @property
     def pose(self) -> Pose:
-        return Pose(*self.mean[:3].tolist())
+        return Pose(*self.state[POSE].tolist())
+
+    @property
+    def parked(self) -> bool:
+        return self.parked_at is not None
 
     @property
     def calibration(self) -> list[float]:
-        """The values of `bicycle.CALIBRATION`."""
-        values: list[float] = self.mean[3 : bicycle.SIZE].tolist()
+        values: list[float] = self.state[ODOMETRY].tolist()
         return values
 
-    @property
-    def gaussian(self) -> Gaussian:
-        return Gaussian(self.mean, self.covariance)
+    def values_of(self, sensor: str) -> SensorValues:
+        return SensorValues(*self.state[SensorBlock(sensor)].tolist())
 
-    def copy(self) -> Belief:
-        return Belief(**vars(self))
+    def state_of(self, sensor: str, value: str) -> int:
+        """Return where one of a sensor's values lies in the state."""
+        start: int = self.state.spans[SensorBlock(sensor)].start
+        return start + SensorValues._fields.index(value)
 
-    def extend(self, priors: Sequence[Prior], levels: Sequence[float | None] = ()) -> None:
-        """Append states and noise levels."""
-        means, stds, drifts = np.array(priors).T
-        size, count = len(self.mean), len(priors)
-        self.mean = np.append(self.mean, means)
-        self.covariance = _padded(self.covariance, count, count)
-        self.covariance[size:, size:] = np.diag(stds**2)
-        self.drift_rates = np.append(self.drift_rates, drifts**2 / 3600)
-        self.prior_variances = np.append(self.prior_variances, stds**2)
-        self.distortions = _padded(self.distortions, len(levels), count)
-        if levels:
-            self.noise = self.noise.extended(levels)
-        embedding = np.eye(size + count, size)
-        self.noise = self.noise.after(Transition(embedding, embedding[:, :0], np.zeros((0, 0))))
+    def motion(self, travel: bicycle.Travel, seconds: float) -> Motion:
+        """Return how far the base truly went, while odometry reported `travel` in a short time."""
+        ahead, left, turn = self.state[SLIP].tolist()
+        slip = ahead * seconds, left * seconds, turn * seconds
+        return bicycle.true_motion(self.calibration, travel, slip)
 
-    def transform(self, step: Transition, known_variances: Floats) -> None:
-        """Carry the covariance through a step: P = F P Fᵀ + L Q Lᵀ."""
-        variances = step.shares.sum(axis=0) + known_variances
-        noise = (step.noise_jacobian * variances).dot(step.noise_jacobian.T)
-        self.covariance = propagate(self.covariance, step.jacobian, noise)
-        self.noise = self.noise.after(step)
+    def velocity(self, odometer: Odometer, time: float) -> Motion:
+        """Return the base's true velocity, without odometry's noise."""
+        return self.motion(odometer.steady_second(time), 1.0)
 
-    def loosen(self, states: Integers, variances: Floats) -> None:
-        """Let some states jump by these variances."""
-        known = np.zeros(len(self.mean))
-        known[states] = variances
-        ones = identity(len(known))
-        self.transform(Transition(ones, ones, np.zeros((0, len(known)))), known)
+    def with_sensor(self, observations: Observations, parameters: Parameters) -> Belief:
+        """Return this belief, with room for the sensor of these observations if that is new."""
+        frame = observations.sensor
+        if frame in self.sensors:
+            return self
+        is_further = any(
+            (other.is_lidar or observations.outlines is None)
+            and other.last.mount != observations.mount
+            for other in self.sensors.values()
+        )
+        belief, sensor = self.copy(), Sensor(observations, is_further)
+        belief.sensors = {**self.sensors, frame: sensor}
+        _sensor_group(parameters, frame, sensor).add_to(belief.state)
+        if not (sensor.is_lidar or is_further):
+            # The two look alike, and a detector is likelier off than a vehicle is lopsided.
+            side = belief.state.indices([ODOMETRY])[[bicycle.CALIBRATION.index("side_offset")]]
+            belief.state.fix(side)
+        return belief
 
-    def follow_clock(self, earlier_mean: Floats, odometer: Odometer) -> None:
-        """Move `time` to where the clock puts it, now that the mean is no longer `earlier_mean`."""
-        for state, slope in self.clock:
-            self.time += slope * (self.mean.item(state) - earlier_mean.item(state))
+    def at(self, time: float, odometer: Odometer) -> Belief:
+        """Return a copy for another time, to be placed anew."""
+        belief = self.copy()
+        belief.time, belief.totals, belief.clock = time, odometer.totals(time), None
+        return belief
+
+    def note(self, sensor: str, **habits: object) -> None:
+        """Change some of what is known of a sensor."""
+        changed = self.sensors[sensor]._replace(**habits)  # type: ignore[arg-type]
+        self.sensors = {**self.sensors, sensor: changed}
+
+    def follow_clock(self, earlier: Belief, odometer: Odometer) -> None:
+        """Move `time` to where the latency puts it, which has changed since an `earlier` belief."""
+        if self.clock is not None:
+            self.time -= self.values_of(self.clock).latency - earlier.values_of(self.clock).latency
         self.totals = odometer.totals(self.time)
 
-    def restart(self, states: Sequence[int], means: Floats, covariance: Floats) -> None:
-        """Forget all that was known of some states, and begin again from these values."""
-        kept = np.ones(len(self.mean))
-        kept[states] = 0.0
-        self.mean = self.mean.copy()
-        self.mean[states] = means
-        self.covariance = self.covariance * np.outer(kept, kept)
-        self.covariance[np.ix_(states, states)] = covariance
-        self.noise = self.noise._replace(steps=())
+    def place(self, pose: Pose, covariance: Floats) -> None:
+        """Begin anew from this pose, with the calibration but nothing seen from the old one."""
+        if self.in_view:
+            self.state.drop(self.in_view)
+        self.in_view, self.parked_at = {}, None
+        self.state.restart(self.state.indices([POSE]), np.array(pose), covariance)
+        self.state.restart(self.state.indices([SLIP]), np.zeros(3), np.eye(3) * FIXED.std**2)
+
+    def widen_priors(self, parameters: Parameters) -> None:
+        """Let go of what was assumed of the odometry where the drive contradicts it.
+
+        Most vehicles have small errors and a few have huge ones, which no one Gaussian allows for.
+        """
+        state, means = (
+            self.state,
+            np.array([prior.mean for prior in _odometry_group(parameters).starts]),
+        )
+        states = state.indices([ODOMETRY])
+        priors, squares = state.prior_variances[states], (state[ODOMETRY] - means) ** 2
+        shown = 1 - state.covariance.diagonal()[states] / priors
+        (wrong,) = ((squares > SURPRISE**2 * priors * shown) & (shown > LEAST_SHOWN)).nonzero()
+        if len(wrong):
+            state.change_priors(states[wrong], WIDENING * priors[wrong], means[wrong])
+
+    def retune(self, old: Parameters, new: Parameters) -> None:
+        """Start afresh each value whose parameter changed."""
+        state = self.state
+        for before, after in zip(self._groups(old), self._groups(new), strict=True):
+            states: Integers = state.indices([after.block])[:, None]
+            for at, was, prior in zip(states, before.starts, after.starts, strict=True):
+                if prior != was:
+                    state.restart(at, np.array([prior.mean]), np.array([[prior.std**2]]))
+            given = np.array([(level or 1.0) ** 2 for level in after.levels])
+            changed = [was != level for was, level in zip(before.levels, after.levels, strict=True)]
+            factors = np.where(changed, given, state.noise.of(after.block))
+            state.noise = state.noise.with_factors(after.block, factors)
+
+    def learnt(self, parameters: Parameters) -> dict[str, Learnt]:
+        """Return every calibration value and noise level under its parameter's name."""
+        values: dict[str, Learnt] = {}
+        for group in self._groups(parameters):
+            learnt = dict(group.learnt(self.state))
+            if isinstance(group.block, SensorBlock):
+                frame, latency = group.block.sensor, learnt["latency"]
+                start = self.values_of(frame).head_start(self.sensors[frame].last.declared_sweep)
+                learnt["latency"] = latency._replace(value=latency.value + start)
+            values |= {f"{group.prefix}.{name}": value for name, value in learnt.items()}
+        return values
+
+    def _groups(self, parameters: Parameters) -> Iterator[_Group]:
+        yield _odometry_group(parameters)
+        for frame, sensor in self.sensors.items():
+            yield _sensor_group(parameters, frame, sensor)
 
 
-def _padded(matrix: Floats, rows: int, columns: int) -> Floats:
-    height, width = matrix.shape
-    padded = np.zeros((height + rows, width + columns))
-    padded[:height, :width] = matrix
-    return padded
+def starting_prior(usual: Prior, value: float | None) -> Prior:
+    """Start from a value that `calibrate` or the user supplied, if there is one."""
+    if value is None:
+        return usual
+    return Prior(value, max(min(usual.std * GIVEN_SHARE, usual.drift), FIXED.std), usual.drift)
+
+
+class _Group(NamedTuple):
+    """The odometry or one sensor: its parameters, and its blocks of values and of noise levels."""
+
+    prefix: str
+    block: Hashable
+    usual: dict[str, Prior]
+    starts: list[Prior]
+    noises: tuple[str, ...]
+    levels: list[float | None]
+
+    def add_to(self, state: BlockState) -> None:
+        state.add_levels(self.block, self.levels)
+        state.add(self.block, self.starts)
+
+    def learnt(self, state: BlockState) -> Iterator[tuple[str, Learnt]]:
+        stds = np.sqrt(state.covariance_of(self.block).diagonal()).tolist()
+        rows = zip(self.usual.items(), self.starts, state[self.block].tolist(), stds, strict=True)
+        for (name, usual), start, value, std in rows:
+            if usual is not FIXED:
+                yield name, Learnt(value, std, std < min(DETERMINED_SHARE * usual.std, start.std))
+        noise, span = state.noise, state.noise.spans[self.block]
+        levels, evidences = np.sqrt(noise.factors[span]).tolist(), noise.evidence[span].tolist()
+        for name, level, evidence in zip(self.noises, levels, evidences, strict=False):
+            determined = evidence > DETERMINED_EVIDENCE or level < DETERMINED_SHARE
+            yield name, Learnt(level, level / math.sqrt(1 + 2 * evidence), determined)
+
+
+def _odometry_group(parameters: Parameters) -> _Group:
+    usual, given = bicycle.priors(parameters), parameters.odometry
+    starts = [starting_prior(prior, getattr(given, name)) for name, prior in usual.items()]
+    levels = [getattr(given, name) for name in bicycle.NOISES]
+    return _Group("odometry", ODOMETRY, usual, starts, bicycle.NOISES, levels)
+
+
+def _sensor_group(parameters: Parameters, frame: str, sensor: Sensor) -> _Group:
+    key, usual = sensor_key(frame), sensor.priors
+    given = parameters.sensors.get(key, SensorErrors())
+    starts = {name: starting_prior(prior, getattr(given, name)) for name, prior in usual.items()}
+    if given.latency is not None:
+        values = SensorValues(*(prior.mean for prior in starts.values()))
+        latency = given.latency - values.head_start(sensor.last.declared_sweep)
+        starts["latency"] = starts["latency"]._replace(mean=latency)
+    levels = [getattr(given, name) for name in posts.NOISES]
+    levels += levels[: len(posts.PARTS)]
+    return _Group(
+        f"sensors.{key}", SensorBlock(frame), usual, list(starts.values()), posts.NOISES, levels
+    )

@@ -1,120 +1,220 @@
-"""Correct a belief with observations that have been matched to landmarks."""
+"""Correct a belief with observations that have been matched to landmarks.
+
+The errors that sightings of one landmark share are in the state while it is in view. Without
+them, a hundred looks at one misplaced pole would count as a hundred poles.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers, identity
 from ekf_localizer.filtering import kalman
-from ekf_localizer.filtering.robust import outlier_variances
-from ekf_localizer.filtering.variance_components import Measurement
+from ekf_localizer.filtering.kalman import Innovation, Linearization
+from ekf_localizer.filtering.robust import jump_evidence, outlier_variances
 from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.association import hidden_depths
-from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.landmark_errors import ErrorStates, note_common_error, track_errors
-from ekf_localizer.localization.sensor import (
-    MOVING,
-    PARKED,
-    RANGE_BIAS,
-    RANGE_SCALE,
-    SIDEWAYS_OFFSET,
-    SWEEP_ERROR,
-    Sightings,
+from ekf_localizer.localization.belief import (
+    POSE,
+    SLIP,
+    Belief,
+    Distortion,
+    Misplacement,
+    SensorBlock,
 )
-from ekf_localizer.measurements import range_bearing
+from ekf_localizer.localization.sensor import AT_REST, DISTORTION, NOISE, SensorValues
+from ekf_localizer.localization.view import JOLT, View
+from ekf_localizer.measurements import posts, range_bearing
+from ekf_localizer.motion import bicycle
 
+YAW = 2  # in the state
 ITERATIONS = 4
 CURVATURE = 0.001  # m; one iteration is enough while a range circle bends less within the doubt
 REJECTION = 8.0  # standard deviations from what all the others say
+SETTLED = 0.05  # m by which a parked pose may be corrected before its Jacobians are renewed
+COMMON_WEIGHT = 0.1  # of one scan
+JOLTS = JOLT * np.array([[0.002], [0.05], [1.0]])
+"""The variances of jolts of three sizes, and"""
+JOLT_ODDS = np.array([-6.0, -7.0, -8.0])
+"""their log-odds in any one scan."""
+JOLTED_LATENCY = 0.03  # s
+JOLT_TIME = 0.1  # s; a jolt is a bump, or the start of a slip that would cover it in this time
+UNCALIBRATED = np.eye(len(SensorValues._fields))[0]
 
 
-def correct(
-    belief: Belief,
-    sightings: Sightings,
-    chosen: Integers,
-    landmarks: Integers,
-    landmark_map: LandmarkMap,
-) -> tuple[list[int], float]:
-    """Fuse the `chosen` observations. Return which of those were far out, and the NIS."""
-    nominal = sightings.variances.take(chosen, axis=1).reshape(-1, 2 * len(chosen))
-    errors = track_errors(belief, sightings, nominal, landmarks, landmark_map)
-    note_common_error(belief, errors, sightings.observations.ranges[chosen])
-    levels = PARKED if sightings.parked else MOVING
-    first, last = (sightings.sensor.first_level + end for end in (levels.start, levels.stop))
-    factors = belief.noise.factors[first:last]
-    variances = factors.dot(nominal[levels])
+class Matched(NamedTuple):
+    """Some observations of a view, and the landmarks that they are."""
 
-    linearize = _measurement_model(belief, sightings, chosen, landmarks, landmark_map, errors)
-    doubt = belief.covariance.item(0, 0) + belief.covariance.item(1, 1)
-    is_linear = doubt < 2 * CURVATURE * min(sightings.observations.ranges.tolist())
-    prior, noise = belief.gaussian, identity(len(variances)) * variances
-    innovation = kalman.innovate(prior, linearize, noise, 1 if is_linear else ITERATIONS)
-    extra, surprises = outlier_variances(innovation.values, innovation.information)
-    shares = nominal[levels] * factors[:, None]
-    if surprises:
-        noise = noise + identity(len(extra)) * extra
-        shares *= 1 + extra / variances
-        innovation = kalman.innovate(prior, linearize, noise, 1 if is_linear else ITERATIONS)
+    rows: Integers
+    landmarks: list[int]
+    positions: Floats
+    """Before their `Misplacement`, which must be in the state."""
+    depths: Floats
 
-    correction = kalman.correct(prior, innovation, noise)
-    belief.mean, belief.covariance = correction.posterior
-    belief.mean[2] = wrap(belief.mean.item(2))
-    belief.noise = belief.noise.after(Measurement(correction, shares, first))
+
+def correct(belief: Belief, view: View, matched: Matched) -> tuple[list[int], float]:
+    """Fuse the matches. Return which of them were far out, and the NIS."""
+    state, frame = belief.state, view.observations.sensor
+    nominal = view.variances.take(matched.rows, axis=2).reshape(2, len(posts.PARTS), -1)
+    distortions = _track_distortions(belief, view, matched.landmarks, nominal)
+    levels = state.noise.spans[SensorBlock(frame)]
+    shares = np.zeros((levels.stop, nominal.shape[2]))
+    part = AT_REST if belief.parked else NOISE
+    shares[levels][part] = nominal[0] * state.noise.factors[levels][part, None]
+
+    linearize = measurement_model(belief, view, matched, distortions)
+    nearest = min(view.observations.ranges.tolist())
+    innovation, surprises = update(belief, linearize, shares, nearest)
     rejected = {row // 2 for row, surprise in surprises.items() if surprise > REJECTION}
-    return sorted(rejected), correction.nis
+    nis = float(innovation.information.dot(innovation.values).dot(innovation.values))
+    return sorted(rejected), nis
 
 
-def _measurement_model(
-    belief: Belief,
-    sightings: Sightings,
-    chosen: Integers,
-    landmarks: Integers,
-    landmark_map: LandmarkMap,
-    errors: ErrorStates,
-) -> kalman.Linearization:
-    """Return the model over the whole state.
+def update(
+    belief: Belief, linearize: Linearization, shares: Floats, nearest: float
+) -> tuple[Innovation, dict[int, float]]:
+    """Fuse any measurement, allowing for a jolt and for outliers. Return how far out those were."""
+    state, variances = belief.state, shares.sum(axis=0)
 
-    range = range_scale · true range + range_bias + distortion; bearing = true bearing + distortion.
-    """
-    seen, count, first = sightings.observations, len(chosen), sightings.sensor.first_state
-    measured = np.empty((count, 2))
-    measured[:, 0] = seen.ranges[chosen] + hidden_depths(seen, chosen, landmark_map, landmarks)
-    measured[:, 1] = seen.bearings[chosen]
-    # The observations already allow for the prior's values of these two.
-    offset, sweep = first + SIDEWAYS_OFFSET, first + SWEEP_ERROR
-    prior_offset, prior_sweep = belief.mean.item(offset), belief.mean.item(sweep)
+    def invariantly(mean: Floats) -> tuple[Floats, Floats]:
+        residuals, jacobian = linearize(mean)
+        if mean is not state.mean and not belief.parked:
+            jacobian[:, YAW] += jacobian.dot(_turning_lever(belief, mean - state.mean))
+        return residuals, jacobian
 
-    def linearize(state: Floats) -> tuple[Floats, Floats]:
-        base = Pose(*state[:3].tolist())
-        mount = Pose(seen.mount.x, seen.mount.y + state.item(offset) - prior_offset, seen.mount.yaw)
-        positions = landmark_map.positions.take(landmarks, axis=0)
-        if len(errors.surveyed):
-            positions[errors.surveyed] += state[errors.map_errors]
-        expected, by_pose = range_bearing.observe(base, mount, positions)
-        scale = state.item(first + RANGE_SCALE)
-        by_pose[:, 0] *= scale
+    def innovate(noise: Floats) -> Innovation:
+        doubt = state.covariance.item(0, 0) + state.covariance.item(1, 1)
+        iterations = 1 if doubt < 2 * CURVATURE * nearest else ITERATIONS
+        return kalman.innovate(
+            state.gaussian, invariantly, identity(len(noise)) * noise, iterations
+        )
 
-        jacobian = np.zeros((count, 2, len(state)))
-        jacobian[:, :, :3] = by_pose
-        jacobian[:, 0, first + RANGE_SCALE] = expected[:, 0]
-        jacobian[:, 0, first + RANGE_BIAS] = 1.0
-        jacobian[:, :, offset] = by_pose.dot((-math.sin(base.yaw), math.cos(base.yaw), 0.0))
-        if len(errors.surveyed):
-            by_position = -by_pose[errors.surveyed, :, :2].swapaxes(1, 2)
-            jacobian[errors.surveyed[:, None], :, errors.map_errors] = by_position
-        expected[:, 0] = scale * expected[:, 0] + state.item(first + RANGE_BIAS)
-        if sightings.sweep and seen.outlines is not None:
-            from_middle = seen.outlines.sweep_fractions[chosen, None] - 0.5
-            jacobian[:, :, sweep] = by_sweep = by_pose.dot(sightings.velocity) * from_middle
-            expected += by_sweep * (state.item(sweep) - prior_sweep)
+    innovation = innovate(variances)
+    odds = JOLT_ODDS + jump_evidence(innovation, innovation.jacobian[:, state.spans[POSE]], JOLTS)
+    if odds.max() > 0:
+        _allow_jolt(belief, JOLTS[odds.argmax()])
+        innovation = innovate(variances)
+    extra, surprises = outlier_variances(innovation.values, innovation.information)
+    if surprises:
+        innovation, shares = innovate(variances + extra), shares * (1 + extra / variances)
+    before = state.mean
+    state.correct(innovation, shares)
+    if belief.parked_at is None:
+        state.shear(YAW, _turning_lever(belief, state.mean - before))
+    elif math.dist(belief.parked_at[:2], belief.pose[:2]) > SETTLED:
+        belief.parked_at = belief.pose
+    state.mean[YAW] = wrap(state.mean.item(YAW))
+    return innovation, surprises
 
+
+def measurement_model(
+    belief: Belief, view: View, matched: Matched, distortions: Integers | None = None
+) -> Linearization:
+    """Return the model of the matches over the whole state: `range_bearing`, plus distortion."""
+    seen, state, count = view.observations, belief.state, len(matched.rows)
+    measured, offsets = (
+        posts.centres(seen, matched.rows, matched.depths),
+        seen.sweep_offsets[matched.rows],
+    )
+    places = state.indices([Misplacement(each) for each in matched.landmarks]).reshape(-1, 2)
+    pose, sensor = state.spans[POSE], state.spans[SensorBlock(seen.sensor)]
+    latency, looks = belief.state_of(seen.sensor, "latency"), np.zeros(count, np.int64)
+    deskewed_by = np.array((0.0, 0.0, *view.values[2:]))
+
+    def compare(base: Pose | Floats, values: Floats, points: Floats) -> tuple[Floats, Floats]:
+        viewpoint = np.concatenate([base, view.velocity, seen.mount, values])
+        return range_bearing.compare(measured, offsets, points, looks, viewpoint[None])
+
+    def linearize(mean: Floats) -> tuple[Floats, Floats]:
+        values = mean[sensor] - deskewed_by
+        values[latency - sensor.start] = 0.0  # The pose is that of this scan, whenever that was.
+        residuals, by_view = compare(mean[pose], values, matched.positions + mean[places])
+        if belief.parked_at:  # Jacobians that followed the estimate would feign a second viewpoint.
+            by_view = compare(belief.parked_at, UNCALIBRATED, matched.positions)[1]
+        jacobian = np.zeros((count, 2, len(mean)))
+        jacobian[:, :, pose], jacobian[:, :, sensor] = by_view[:, :, :3], by_view[:, :, 3:]
+        jacobian[:, :, latency] = 0.0
+        jacobian[np.arange(count)[:, None], :, places] = -by_view[:, :, :2].swapaxes(1, 2)
         rows = jacobian.reshape(2 * count, -1)
-        rows[np.arange(2 * count), errors.distortions] = 1.0
-        residual = (measured - expected).ravel() - state[errors.distortions]
-        residual[1::2] = wrap(residual[1::2])
-        return residual, rows
+        if distortions is None:
+            return residuals.ravel(), rows
+        rows[np.arange(2 * count), distortions] = 1.0
+        return residuals.ravel() - mean[distortions], rows
 
     return linearize
+
+
+def see(belief: Belief, blocks: Sequence[Distortion | Misplacement]) -> None:
+    """Note that these blocks are the last to have been in view."""
+    newest = dict.fromkeys(blocks)
+    belief.in_view = {block: None for block in belief.in_view if block not in newest} | newest
+
+
+def forget(belief: Belief, blocks: Sequence[Distortion | Misplacement]) -> None:
+    if blocks:
+        gone = set(blocks)
+        belief.state.drop(gone)
+        belief.in_view = {block: None for block in belief.in_view if block not in gone}
+
+
+def _track_distortions(
+    belief: Belief, view: View, landmarks: list[int], nominal: Floats
+) -> Integers:
+    """Return the states of these sightings' distortions, which are added if they are new."""
+    state, frame = belief.state, view.observations.sensor
+    blocks = [Distortion(frame, landmark) for landmark in landmarks]
+    levels = state.noise.spans[SensorBlock(frame)]
+    stationary = np.zeros((len(state.noise.factors), nominal.shape[2]))
+    stationary[levels][DISTORTION] = nominal[1]
+    shares = stationary * state.noise.factors[:, None]
+    # What is noise under way stays the same for as long as the vehicle stands.
+    frozen = state.noise.factors[levels][NOISE].dot(nominal[0])
+    if new := [block for block in blocks if block not in state.spans]:
+        is_new = np.array([block not in state.spans for block in blocks]).repeat(2)
+        variances = shares.sum(axis=0) + frozen * (belief.parked and view.was_parked)
+        state.grow(new, np.diag(variances[is_new]), shares[:, is_new])
+    see(belief, blocks)
+    states = state.indices(blocks)
+    if belief.parked != view.was_parked:
+        state.loosen(states, np.diag(frozen))
+    state.stationary = state.stationary.copy()
+    state.stationary[:, states] = stationary
+    _note_common_error(belief, shares.sum(axis=0), view, len(blocks))
+    return states
+
+
+def _note_common_error(belief: Belief, variances: Floats, view: View, count: int) -> None:
+    """Take the distortion that all sightings share to be as large as the mean of independent ones.
+
+    Real distortions repeat with range and bearing, so driving does not average them all away.
+    """
+    usual_range = float(view.observations.ranges.mean())
+    total = float(variances[::2].sum() + variances[1::2].sum() * usual_range**2)
+    of_mean = (total / (2 * count) + belief.map_error.variance) / count
+    belief.common_error += COMMON_WEIGHT * (of_mean - belief.common_error)
+
+
+def _allow_jolt(belief: Belief, variances: Floats) -> None:
+    by_motion = bicycle.move(belief.pose, bicycle.STILL)[2]
+    spread = np.block([[by_motion, by_motion], [np.zeros((3, 3)), np.eye(3) / JOLT_TIME]])
+    covariance = (spread * np.tile(variances / 2, 2)).dot(spread.T)
+    belief.state.loosen(belief.state.indices([POSE, SLIP]), covariance)
+    # It may also be a wrong latency that shows, which the slip would go on hiding.
+    latencies = np.array([belief.state_of(sensor, "latency") for sensor in belief.sensors])
+    missing = JOLTED_LATENCY**2 - belief.state.covariance.diagonal()[latencies].min()
+    belief.state.loosen(latencies, np.full((len(latencies),) * 2, max(missing, 0.0)))
+
+
+def _turning_lever(belief: Belief, change: Floats) -> Floats:
+    """Return what each place gains by a turn of the whole, once it has moved by `change`.
+
+    The invariant EKF carries the covariance along so. A doubt about how far round a post the
+    vehicle is then stays one about that post, which no sighting of it can seem to settle.
+    """
+    spans, lever = belief.state.spans, np.zeros(len(change))
+    xs = np.array([0, *(span.start for name, span in spans.items() if type(name) is Misplacement)])
+    lever[xs], lever[xs + 1] = -change[xs + 1], change[xs]
+    return lever

@@ -12,7 +12,7 @@ import numpy as np
 
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import ScanResult
-from ekf_localizer.measurements.visibility import Glance
+from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.readings import NO_ID, UNMATCHED
 
 FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
@@ -26,11 +26,13 @@ class Findings(NamedTuple):
     """Those of the absent landmarks whose ids were seen somewhere else."""
 
     @classmethod
-    def of(cls, result: ScanResult, glance: Glance, landmark_map: LandmarkMap) -> Findings:
+    def of(cls, result: ScanResult, visibility: Visibility, landmark_map: LandmarkMap) -> Findings:
         assert result.covariance is not None
         misplaced = _not_where_named(result, landmark_map)
         matched = set(result.landmarks.tolist()) - {UNMATCHED} - misplaced
-        absent = (glance.absent(landmark_map, result.base, result.covariance) - matched) | misplaced
+        absent = (
+            visibility.absent(landmark_map, result.base, result.covariance) - matched
+        ) | misplaced
         return cls(len(matched), len(result.landmarks) - len(matched), absent, misplaced)
 
     @property

@@ -1,73 +1,83 @@
-"""The pose to publish: the last corrected one, carried forward by the odometry since."""
+"""The pose to publish: the last corrected one, carried forward by the odometry since.
+
+Its covariance is the filter's, plus what the data cannot attribute: whose clock is off, and whether
+it is the vehicle or the mount that is crooked.
+"""
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 
 import numpy as np
+from scipy.special import expit
 
-from ekf_localizer.arrays import Floats, identity
-from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.localization import timing
-from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.odometry_lag import Lag, odometry_lag
+from ekf_localizer.arrays import Floats
+from ekf_localizer.geometry import Pose, follow_arc, wrap
+from ekf_localizer.localization.belief import ODOMETRY, Belief
+from ekf_localizer.localization.clocks import HELD_WITHIN, Lag
+from ekf_localizer.localization.prediction import move
 from ekf_localizer.motion import bicycle
-from ekf_localizer.motion.arc import follow_arc
 from ekf_localizer.motion.odometer import Odometer, travel_between
+from ekf_localizer.parameters.definitions import Parameters
 
 COVARIANCE_PERIOD = 0.045  # s; within it the covariance hardly grows, and the last one serves
+MOUNT_ERRORS = np.array([0.04, 0.04, 0.02])  # m, m, rad: of a mount that is off
+MOUNT_ODDS = -4.0  # log, that it is
+OFFSETS = ("axle_offset", "side_offset", "crab")
+"""What each of those errors looks like."""
+_OFFSETS = np.array([bicycle.CALIBRATION.index(name) for name in OFFSETS])
 
 
 class Forecast:
-    """The small part of a belief that moves the pose, so that each message costs microseconds."""
-
-    def __init__(self, belief: Belief, odometer: Odometer, wheelbase: float) -> None:
+    def __init__(self, belief: Belief, lag: Lag, parameters: Parameters) -> None:
         self.belief = belief
-        self._wheelbase = wheelbase
-        self._state = belief.mean[: bicycle.SIZE].tolist()
-        self._factors = belief.noise.factors[: len(bicycle.NOISES)].tolist()
-        lag = odometry_lag(belief)
-        self._lag = lag.seconds
-        self._inputs = np.zeros((bicycle.SIZE + 3, bicycle.SIZE + 3))
-        """The covariance of the state, and then of the motion since."""
-        self._inputs[: bicycle.SIZE, : bicycle.SIZE] = _start_covariance(belief, odometer, lag)
-        self._covariance, self._covariance_stamp = self._inputs[:3, :3], -math.inf
+        self._lag, self._wheelbase = lag, parameters.wheelbase
+        self._pose = belief.pose
+        self._own_frame_variances = mount_doubt(belief, parameters)
+        self._own_frame_variances[:2] += belief.common_error
+        self._covariance, self._covariance_stamp = np.zeros((3, 3)), -math.inf
 
     def at(self, stamp: float, odometer: Odometer) -> tuple[Pose, Floats]:
-        travel = travel_between(self.belief.totals, odometer.totals(stamp + self._lag))
-        if stamp < self._covariance_stamp + COVARIANCE_PERIOD:
-            x, y, yaw = follow_arc(self._state[:3], *bicycle.true_motion(self._state[3:], travel))
-        else:
-            (x, y, yaw), jacobian = bicycle.linearize_move(self._state, travel)
-            for index, variance in enumerate(self._motion_variances(travel), bicycle.SIZE):
-                self._inputs[index, index] = variance
-            self._covariance = jacobian.dot(self._inputs).dot(jacobian.T)
-            self._covariance_stamp = stamp
+        belief, time = self.belief, stamp + self._lag.seconds
+        travel = travel_between(belief.totals, odometer.totals(time))
+        x, y, yaw = follow_arc(self._pose, *belief.motion(travel, time - belief.time))
+        if stamp >= self._covariance_stamp + COVARIANCE_PERIOD:
+            self._covariance, self._covariance_stamp = self._spread(travel, time, odometer), stamp
         return Pose(x, y, wrap(yaw)), self._covariance
 
-    def _motion_variances(self, travel: bicycle.Travel) -> list[float]:
-        variances = [abs(travel.unseen_shift), abs(travel.unseen_shift), abs(travel.unseen_turn)]
-        nominal = bicycle.noise_variances(travel, self._wheelbase)
-        for axis, factor, variance in zip(bicycle.NOISE_AXES, self._factors, nominal, strict=True):
-            variances[axis] += factor * variance
-        return variances
+    def _spread(self, travel: bicycle.Travel, time: float, odometer: Odometer) -> Floats:
+        belief = self.belief
+        _, by_state, by_motion, shares = move(belief, travel, time - belief.time, self._wheelbase)
+        velocity = by_motion.dot(belief.velocity(odometer, time))
+        # What is unknown of a latency cancels where the lag shares it with the scan's time.
+        for sensor, exactness in self._lag.exactness.items():
+            slope = (sensor == belief.clock) - exactness
+            by_state[:, belief.state_of(sensor, "latency")] = slope * velocity
+        variances = shares.sum(axis=0) + travel.unseen + self._own_frame_variances
+        covariance: Floats = by_state.dot(belief.state.covariance).dot(by_state.T)
+        # A doubt about how far round some centre the vehicle is bends the ellipse towards it.
+        bend = np.array((covariance.item(1, 2), -covariance.item(0, 2), 0.0))
+        columns = np.column_stack([by_motion, velocity, bend])
+        covariance += (columns * (*variances, self._lag.variance, 0.75)).dot(columns.T)
+        return covariance
 
 
-def _start_covariance(belief: Belief, odometer: Odometer, lag: Lag) -> Floats:
-    """Return the covariance of the bicycle's state, with the doubt about when it holds."""
-    # What is unknown of a latency cancels where the lag shares it with the scan's time.
-    slopes: defaultdict[int, float] = defaultdict(float)
-    for state, slope in lag.clock:
-        slopes[state] += slope
-    for state, slope in belief.clock:
-        slopes[state] -= slope
-    vx, vy, yaw_rate = velocity = timing.pose_velocity(belief, odometer)
-    selection = identity(len(belief.mean))[: bicycle.SIZE].copy()
-    for state, slope in slopes.items():
-        selection[:3, state] = slope * vx, slope * vy, slope * yaw_rate
-    covariance: Floats = selection.dot(belief.covariance).dot(selection.T)
-    covariance[:3, :3] += [[a * b * lag.variance for b in velocity] for a in velocity]
-    covariance[0, 0] += belief.common_error
-    covariance[1, 1] += belief.common_error
-    return covariance
+def mount_doubt(belief: Belief, parameters: Parameters) -> Floats:
+    """Return the variances ahead, left and round that hold the pose if the mount is what is off.
+
+    A vehicle that seems to crab, or to turn about another point, may only have its sensor elsewhere
+    than TF says. The more surely it does, the more that goes for the offsets not yet shown, too.
+    """
+    offsets = belief.state[ODOMETRY][_OFFSETS]
+    offsets[0] = min(offsets[0], offsets[0] - parameters.rear_axle_offset, key=abs)
+    information = np.linalg.inv(belief.state.covariance_of(ODOMETRY)[_OFFSETS[:, None], _OFFSETS])
+    # What the drive has shown, with the prior of a mount that is off in place of a vehicle's.
+    usual = [bicycle.priors(parameters)[name].std for name in OFFSETS]
+    covariance = np.linalg.inv(information + np.diag(MOUNT_ERRORS**-2 - np.power(usual, -2)))
+    pull = information.dot(offsets)
+    offsets = covariance.dot(pull)
+    odds = (offsets.dot(pull) + np.linalg.slogdet(covariance / MOUNT_ERRORS**2)[1]) / 2
+    doubt: Floats = expit(MOUNT_ODDS + odds) * (
+        (offsets / HELD_WITHIN) ** 2 + covariance.diagonal()
+    )
+    return doubt

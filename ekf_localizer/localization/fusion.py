@@ -1,4 +1,4 @@
-"""One scan's way through the filter."""
+"""One scan's way through the filter, against a map whose own error is learnt on the way."""
 
 from __future__ import annotations
 
@@ -6,78 +6,108 @@ import math
 
 import numpy as np
 
-from ekf_localizer.arrays import Integers
-from ekf_localizer.geometry import Pose, polar_to_points
+from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization import timing
-from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.correction import correct
-from ekf_localizer.localization.matching import match, note_outcome, true_ranges
-from ekf_localizer.localization.prediction import predict
+from ekf_localizer.localization.belief import (
+    POSE,
+    USUAL_MAP_ERROR,
+    Belief,
+    Distortion,
+    MapError,
+    Misplacement,
+)
+from ekf_localizer.localization.correction import Matched, correct, forget, see
 from ekf_localizer.localization.results import ScanResult
-from ekf_localizer.localization.sensor import SIDEWAYS_OFFSET, Sightings, level_variances
+from ekf_localizer.localization.view import View, look, match, note_outcome
 from ekf_localizer.motion.odometer import Odometer
+from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import UNMATCHED, Observations
 
 MOST_FUSED = 24  # The nearest matches in a scan; more cost time and add little.
-PARKED_SPEED, PARKED_YAW_RATE = 0.01, 0.005  # m/s and rad/s; three times these to move off
+SPARE_BLOCKS = 8  # Beyond those of the scan at hand, for landmarks that were hidden a moment.
+USUAL_FREEDOM = 0.05  # degrees of freedom that vouch for `USUAL_MAP_ERROR`
+MAP_MEMORY = 200.0  # degrees of freedom
+WORST_SQUARE = 9.0  # times the usual; a landmark that is off by more has been moved
+NOTABLE_CHANGE = 0.4  # of a variance's logarithm
 
 
 def fuse(
-    belief: Belief,
+    before: Belief,
     observations: Observations,
     odometer: Odometer,
-    landmark_map: LandmarkMap | None,
-    wheelbase: float,
-) -> tuple[Belief, ScanResult]:
-    """Return the belief after one scan. With no map, it only moves to the scan's time."""
-    time, sweep = timing.sweep_span(belief, observations)
-    clock = timing.sweep_clock(belief.sensors[observations.sensor], sweep)
-    belief = predict(belief, odometer, time, wheelbase, clock)
-    sightings = _prepare(belief, observations, odometer, sweep)
-    seen = sightings.observations
-    if landmark_map is None or not len(seen):
-        matches, nis = np.full(len(seen), UNMATCHED), 0.0
-    else:
-        matches = match(belief, sightings, landmark_map)
-        before = belief.mean
-        nis = _apply(belief, sightings, matches, landmark_map)
+    known: LandmarkMap | None,
+    parameters: Parameters,
+) -> tuple[Belief, ScanResult | None]:
+    """Return the belief after one scan, and no result if that scan is only an old one again.
+
+    With no map, the belief only moves to the scan's time.
+    """
+    belief = before.copy()
+    view = look(belief, observations, odometer, parameters.wheelbase)
+    if belief.sensors[observations.sensor].is_frozen:
+        return belief, None
+    matches, nis = np.full(len(observations), UNMATCHED), 0.0
+    if known is not None and len(known) and len(observations):
+        doubt = belief.state.covariance_of(POSE)
+        matches, coarseness = match(belief, view, known, doubt, belief.map_error.variance)
+        nis = _correct(belief, view, matches, known)
+        note_outcome(belief, observations.sensor, matches, coarseness)
+        belief.widen_priors(parameters)
         belief.follow_clock(before, odometer)
-    belief.parked = sightings.parked
-    base, covariance = belief.pose, belief.covariance[:3, :3].copy()
-    sensor, ranges = base.compose(seen.mount), true_ranges(belief, sightings)
-    points = polar_to_points(ranges, seen.bearings + sensor.yaw) + sensor[:2]
-    return belief, ScanResult(seen, matches, points, nis, base, covariance, belief.time)
+    covariance = belief.state.covariance_of(POSE).copy()
+    result = view.observations, matches, view.points(belief), nis, belief.pose, covariance
+    return belief, ScanResult(observations, *result, belief.time)
 
 
-def _prepare(
-    belief: Belief, observations: Observations, odometer: Odometer, sweep: float
-) -> Sightings:
-    sensor = belief.sensors[observations.sensor]
-    x, y, yaw = observations.mount
-    mount = Pose(x, y + belief.mean.item(sensor.first_state + SIDEWAYS_OFFSET), yaw)
-    seen = observations.revised(mount, observations.ranges, observations.bearings)
-    seen = timing.deskew(seen, belief.calibration, odometer, belief.time, sweep)
-    vx, vy, yaw_rate = velocity = timing.pose_velocity(belief, odometer)
-    slack = 3.0 if belief.parked else 1.0
-    parked = math.hypot(vx, vy) < slack * PARKED_SPEED and abs(yaw_rate) < slack * PARKED_YAW_RATE
-    return Sightings(seen, sensor, level_variances(seen, parked), sweep, velocity, parked)
-
-
-def _apply(
-    belief: Belief, sightings: Sightings, matches: Integers, landmark_map: LandmarkMap
-) -> float:
-    """Correct the belief, strike the matches that disagree with the rest, and return the NIS."""
-    seen = sightings.observations
-    (chosen,) = (matches != UNMATCHED).nonzero()
-    count, nis = len(chosen), 0.0
+def _correct(belief: Belief, view: View, matches: Integers, known: LandmarkMap) -> float:
+    """Fuse the nearest matches, strike those that disagree with the rest, and return the NIS."""
+    (rows,) = (matches != UNMATCHED).nonzero()
+    count = len(rows)
+    if not count:
+        return 0.0
     if count > MOST_FUSED:
-        chosen = chosen[np.argsort(seen.ranges[chosen])[:MOST_FUSED]]
-    if count:
-        rejected, nis = correct(belief, sightings, chosen, matches[chosen], landmark_map)
-        for index in rejected:
-            matches[chosen[index]] = UNMATCHED
-        count -= len(rejected)
-        nis *= count / len(chosen)
-    note_outcome(belief, seen.sensor, len(seen), count)
-    return nis
+        rows = rows[view.observations.ranges[rows].argsort()[:MOST_FUSED]]
+    landmarks = matches[rows]
+    _track_misplacements(belief, landmarks, known)
+    matched = Matched(rows, landmarks.tolist(), known.positions[landmarks], known.depths[landmarks])
+    rejected, nis = correct(belief, view, matched)
+    matches[rows[rejected]] = UNMATCHED
+    stale = list(belief.in_view)[: -(SPARE_BLOCKS + 2 * len(rows) * len(belief.sensors))]
+    _learn_map_error(belief, known, stale)
+    forget(belief, stale)
+    return nis * (count - len(rejected)) / len(rows)
+
+
+def _track_misplacements(belief: Belief, landmarks: Integers, known: LandmarkMap) -> None:
+    blocks = [Misplacement(landmark) for landmark in landmarks.tolist()]
+    if new := [block for block in blocks if block not in belief.state.spans]:
+        variances = known.variances[[block.landmark for block in new]] + belief.map_error.variance
+        belief.state.grow(new, np.diag(variances.repeat(2)))
+    see(belief, blocks)
+
+
+def _learn_map_error(
+    belief: Belief, known: LandmarkMap, leaving: list[Distortion | Misplacement]
+) -> None:
+    """Fit the map's unstated error to the misplacements, by MacKay's rule.
+
+    That is their squares over their degrees of freedom: the share of each that scans have shown.
+    """
+    state, (variance, squares, freedom) = belief.state, belief.map_error
+    blocks = [block for block in belief.in_view if isinstance(block, Misplacement)]
+    states = state.indices(blocks)
+    priors = state.prior_variances[states]
+    shares = variance / priors  # The rest is the `std` that the map states.
+    shown = shares * (1 - state.covariance.diagonal()[states] / priors)
+    each = np.minimum((shares * state.mean[states]) ** 2, WORST_SQUARE * variance * shown)
+    fitted = squares + each.sum() + USUAL_FREEDOM * USUAL_MAP_ERROR**2
+    fitted /= freedom + shown.sum() + USUAL_FREEDOM
+    if abs(math.log(fitted / variance)) > NOTABLE_CHANGE:
+        stated: Floats = known.variances[[block.landmark for block in blocks]].repeat(2)
+        state.change_priors(states, stated + fitted)
+        variance = fitted
+    # Those unseen the longest come first.
+    gone = 2 * sum(isinstance(block, Misplacement) for block in leaving)
+    squares, freedom = squares + each[:gone].sum(), freedom + shown[:gone].sum()
+    fading = MAP_MEMORY / max(freedom, MAP_MEMORY)
+    belief.map_error = MapError(variance, fading * squares, fading * freedom)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import Counter, deque
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization import calibration
 from ekf_localizer.localization.results import (
     UNKNOWN_ID,
     Estimate,
@@ -22,6 +20,7 @@ from ekf_localizer.localization.results import (
     State,
     Statistics,
 )
+from ekf_localizer.localization.sensor import LONGEST_SWEEP
 from ekf_localizer.localization.supervisor import Supervisor
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.parameters.definitions import Parameters
@@ -48,6 +47,7 @@ class Localizer:
         self._parameters = parameters
         self._given: tuple[Pose, Floats] | None = None
         self._detectors: dict[str, Detector] = {}
+        self._last_scans: dict[str, tuple[float, object, int]] = {}
         self._results: deque[ScanResult] = deque(maxlen=KEPT_RESULTS)
         self._dropped: Counter[str] = Counter()
         self._recent = (0.0, 0.0, 0.0)
@@ -76,6 +76,9 @@ class Localizer:
         return Estimate(odometry.stamp, pose, covariance, state)
 
     def add_scan(self, scan: Scan) -> None:
+        if self._is_echo(scan):
+            self._dropped["further echo"] += 1
+            return
         if scan.sensor not in self._detectors:
             self._detectors[scan.sensor] = Detector(self.landmark_map)
         self.add_observations(self._detectors[scan.sensor].detect(scan))
@@ -132,7 +135,7 @@ class Localizer:
         """Return the calibration and the noise levels, under their parameters' names."""
         if self._supervisor is None:
             return {}
-        return calibration.learnt(self._supervisor.timeline.belief, self._parameters)
+        return self._supervisor.timeline.belief.learnt(self._parameters)
 
     def statistics(self) -> Statistics:
         seen, matches, nis = self._recent
@@ -152,22 +155,28 @@ class Localizer:
             self._recent = seen + len(result.landmarks), matches + count, nis + result.nis
             supervisor.review(result, count)
 
+    def _is_echo(self, scan: Scan) -> bool:
+        """Tell whether a scan holds only the further echoes of beams that another one has."""
+        returns = int(np.count_nonzero(np.isfinite(scan.ranges)))
+        beams = scan.mount, scan.angle_min, scan.angle_increment
+        for sensor, (stamp, other_beams, other_returns) in self._last_scans.items():
+            apart = abs(scan.stamp - stamp)
+            is_twin = apart == 0 if sensor == scan.sensor else apart < LONGEST_SWEEP
+            if is_twin and beams == other_beams and 2 * returns < other_returns:
+                return True
+        self._last_scans[scan.sensor] = scan.stamp, beams, returns
+        return False
+
     def _with_trusted_ids(self, seen: Observations) -> Observations:
         """Leave out sightings whose id is not in the map, or is that of a moved landmark."""
         distrusted = self._supervisor.map_faults.distrusted_until if self._supervisor else {}
         kept = []
-        for row, id_ in enumerate(seen.ids.tolist()):
-            if id_ != NO_ID and id_ not in self.landmark_map.index_of_id:
-                self._dropped[UNKNOWN_ID] += 1
-            elif seen.stamp < distrusted.get(id_, -math.inf):
-                self._dropped["moved landmark"] += 1
-            else:
-                kept.append(row)
-        if len(kept) == len(seen):
-            return seen
-        return replace(
-            seen, ranges=seen.ranges[kept], bearings=seen.bearings[kept], ids=seen.ids[kept]
-        )
+        for id_ in seen.ids.tolist():
+            is_unknown = id_ != NO_ID and id_ not in self.landmark_map.index_of_id
+            kept.append(not is_unknown and seen.stamp >= distrusted.get(id_, -math.inf))
+            if not kept[-1]:
+                self._dropped[UNKNOWN_ID if is_unknown else "moved landmark"] += 1
+        return seen.only(kept)
 
 
 def _sensible(covariance: Floats | None) -> Floats:

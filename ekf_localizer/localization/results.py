@@ -9,7 +9,9 @@ from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.readings import Observations
 
-UNKNOWN_ID = "unknown landmark id"  # The cause under which such sightings are counted.
+# Causes under which readings are counted as dropped.
+UNKNOWN_ID = "unknown landmark id"
+REPEATED_SCAN = "repeated scan"
 
 
 class State(str, Enum):
@@ -33,7 +35,9 @@ class Estimate(NamedTuple):
 class ScanResult(NamedTuple):
     """What became of one scan, or one message of observations."""
 
+    raw: Observations
     observations: Observations
+    """The same, de-skewed."""
     landmarks: Integers
     """For each observation, the index in the map of its landmark, or `UNMATCHED`."""
     points: Floats | None = None

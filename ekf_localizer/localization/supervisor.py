@@ -10,16 +10,15 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose
+from ekf_localizer.localization.belief import POSE
+from ekf_localizer.localization.finder import Finder
 from ekf_localizer.localization.findings import Findings
 from ekf_localizer.localization.health import Health
 from ekf_localizer.localization.map_faults import MapFaults
 from ekf_localizer.localization.results import ScanResult, State
 from ekf_localizer.localization.timeline import Timeline
-from ekf_localizer.measurements.visibility import FieldOfView, Glance, Velocity
-from ekf_localizer.motion import bicycle
-from ekf_localizer.motion.odometer import Totals, travel_between
+from ekf_localizer.measurements.visibility import FieldOfView, Visibility
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.search.search import Search
 from ekf_localizer.search.sweep import EVIDENCE, same_pose
 
 PRIOR_SLACK = np.diag([0.1, 0.1, 0.03]) ** 2  # For a filter that is too sure of itself.
@@ -38,9 +37,8 @@ class Supervisor:
         self._health = Health()
         self._sound_beliefs = deque([timeline.belief], maxlen=2)
         """From the last two audits without a doubt. Trouble may have begun before the later."""
-        self._search: Search | None = None
+        self._search: Finder | None = None
         self._search_began = -math.inf
-        self._reckoned: tuple[Pose, Totals] | None = None
         self._lost = False
         self._sound_audits = 0
         self.map_faults = MapFaults(self._map)
@@ -64,7 +62,7 @@ class Supervisor:
                 "`auto_relocalize` is false: give an initial pose, "
                 "or call `reinitialize_global_localization`"
             ]
-        return [self._search.note] if self._search else []
+        return [self._search.search.note] if self._search else []
 
     def place(self, pose: Pose, covariance: Floats, time: float) -> None:
         """Track from this pose, with what was learnt while there was no doubt."""
@@ -77,7 +75,7 @@ class Supervisor:
 
     def forget(self) -> None:
         belief = self.timeline.belief
-        self.place(belief.pose, belief.covariance[:3, :3], belief.time)
+        self.place(belief.pose, belief.state.covariance_of(POSE), belief.time)
         self.timeline.matching = False
 
     def retune(self, parameters: Parameters) -> None:
@@ -92,13 +90,13 @@ class Supervisor:
             self._audit(result)
 
     def _audit(self, result: ScanResult) -> None:
-        health, glance = self._health, self._glance(result)
-        findings = Findings.of(result, glance, self._map)
+        health, visibility = self._health, self._visibility(result)
+        findings = Findings.of(result, visibility, self._map)
         health.audit(result, findings, self.timeline.now)
         if health.contradicted:
             self._lose()
         elif health.doubts >= (DOUBTS_TO_SEARCH if self.state is State.TRACKING else 1):
-            self._seek_second_opinion(result, glance)
+            self._seek_second_opinion(result, visibility)
         elif findings.matches and not health.doubts:
             self._search = None
             self._sound_audits += 1
@@ -106,13 +104,13 @@ class Supervisor:
         if self.state is State.TRACKING:
             self.map_faults.record(result, findings.absent)
 
-    def _seek_second_opinion(self, result: ScanResult, glance: Glance) -> None:
+    def _seek_second_opinion(self, result: ScanResult, visibility: Visibility) -> None:
         assert result.covariance is not None
         now, plausible = self.timeline.now, self._health.plausible
         if self._search is None:
-            self._search, self._search_began = Search(self._map), now
+            self._search, self._search_began = self._new_search(), now
         held = Gaussian(np.array(result.base), 4 * result.covariance + PRIOR_SLACK)
-        fix = self._search.add(glance, self._dead_reckon(result.time), EVIDENCE, held)
+        fix = self._search.add(result.raw, visibility, EVIDENCE, held)
         if fix and not same_pose(fix.mean[None], fix.covariance[None], held).item():
             self._lose()
         elif fix and not plausible:
@@ -128,32 +126,27 @@ class Supervisor:
         self.map_faults.discard_visits()
 
     def _look_for_pose(self, result: ScanResult) -> None:
-        glance = self._glance(result)
+        visibility = self._visibility(result)
         if self._lost and not self.timeline.parameters.auto_relocalize:
             self._search = None
             return
-        self._search = self._search or Search(self._map)
+        self._search = self._search or self._new_search()
         needed = FAMILIAR_EVIDENCE if self._sound_audits >= FAMILIAR_AUDITS else EVIDENCE
-        if fix := self._search.add(glance, self._dead_reckon(result.time), needed):
+        if fix := self._search.add(result.raw, visibility, needed):
             self._adopt(fix, result.time)
 
     def _adopt(self, fix: Gaussian, time: float) -> None:
         self.place(Pose(*fix.mean.tolist()), fix.covariance, time)
         self._health.confirm(self.timeline.now)
 
-    def _dead_reckon(self, time: float) -> Pose:
-        """Follow the odometry alone, for the search: wrong matches may be jerking the filter."""
-        totals, calibration = (
-            self.timeline.odometer.totals(time),
-            self._sound_beliefs[0].calibration,
-        )
-        base, earlier = self._reckoned or (Pose(), totals)
-        base = bicycle.move([*base, *calibration], travel_between(earlier, totals))[0]
-        self._reckoned = base, totals
-        return base
+    def _new_search(self) -> Finder:
+        """Start from a sound calibration: wrong matches may have been jerking the filter."""
+        timeline = self.timeline
+        belief = self._sound_beliefs[0].at(timeline.belief.time, timeline.odometer)
+        return Finder(self._map, belief, timeline.odometer, timeline.parameters)
 
-    def _glance(self, result: ScanResult) -> Glance:
+    def _visibility(self, result: ScanResult) -> Visibility:
         view = self._views[result.observations.sensor]
         view.learn(result.observations)
-        velocity = Velocity(*self.timeline.odometer.steady_velocity(result.time))
-        return Glance(result.observations, velocity, view)
+        velocity = self.timeline.odometer.steady_second(result.time)[:3]
+        return Visibility(result.observations, velocity, view)

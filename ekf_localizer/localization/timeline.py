@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
@@ -12,20 +13,21 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization import calibration
 from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.clocks import odometry_lag
 from ekf_localizer.localization.forecast import Forecast
 from ekf_localizer.localization.fusion import fuse
 from ekf_localizer.localization.prediction import LONGEST_STEP, predict
-from ekf_localizer.localization.results import ScanResult
-from ekf_localizer.localization.timing import LARGEST_LATENCY, LONGEST_SWEEP, sweep_span
+from ekf_localizer.localization.results import REPEATED_SCAN, ScanResult
+from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry
 
 WINDOW = 1.0  # s: how far a stamp may lie behind the newest odometry
 HISTORY = WINDOW + LARGEST_LATENCY
-EXTRAPOLATION = 0.04  # s: a scan this far past the odometry does not wait for more
+SLOWING = 0.002  # s by which a sensor's messages may come later with each one
+SAME_TIME = 1e-6  # s
 MOST_WAITING = 200  # scans
 
 
@@ -33,8 +35,6 @@ MOST_WAITING = 200  # scans
 class _Event:
     time: float
     observations: Observations
-    age: float
-    """How long after its stamp it arrived, by odometry's clock."""
     after: Belief | None = None
     reported: bool = False
 
@@ -52,9 +52,9 @@ class Timeline:
         self.odometer.add(first)
         self.now = first.stamp
         """The newest odometry stamp."""
-        self._origin = calibration.first_belief(
-            parameters, self.now, self.odometer.totals(self.now)
-        )
+        self._origin = Belief.first(parameters, self.now, self.odometer.totals(self.now))
+        self._ages: dict[str, float] = {}
+        """How long after their stamps each sensor's promptest messages arrive."""
         self._events: list[_Event] = []
         self._applied = 0
         self._forecast: Forecast | None = None
@@ -89,7 +89,12 @@ class Timeline:
         if len(self._events) - self._applied >= MOST_WAITING:
             self.dropped["scan with no odometry"] += 1
             del self._events[self._applied]
-        time = sweep_span(self.belief, observations)[0] if sensor in self.belief.sensors else stamp
+        self._ages[sensor] = min(self.now - stamp, self._ages.get(sensor, math.inf) + SLOWING)
+        time = (
+            self.belief.with_sensor(observations, self.parameters)
+            .values_of(sensor)
+            .middle(observations)
+        )
         # A change in the learnt latency must not reorder one sensor's scans.
         place = self._place(time)
         for index in reversed(range(len(self._events))):
@@ -102,46 +107,47 @@ class Timeline:
             if other.stamp > stamp:
                 place = min(place, index)
             elif np.array_equal(other.bearings, observations.bearings):
-                self.dropped["repeated scan"] += 1
+                self.dropped[REPEATED_SCAN] += 1
                 return
-        self._events.insert(place, _Event(time, observations, self.now - stamp))
+        self._events.insert(place, _Event(time, observations))
         self._rewind(place)
 
     def advance(self) -> ScanResult | None:
         """Apply the scans that the odometry covers, up to the first that has not been reported."""
         while self._applied < len(self._events):
-            event, belief = self._events[self._applied], self.belief
-            if event.observations.sensor not in belief.sensors:
-                belief = calibration.add_sensor(
-                    belief, event.observations, event.age, self.parameters
-                )
-            time, sweep = sweep_span(belief, event.observations)
-            if time + abs(sweep) / 2 > self.now + EXTRAPOLATION:
+            event = self._events[self._applied]
+            seen = event.observations
+            belief = self.belief.with_sensor(seen, self.parameters)
+            values = belief.values_of(seen.sensor)
+            time = values.middle(seen)
+            if time + abs(values.sweep(seen.declared_sweep)) / 2 > self.now + SAME_TIME:
                 break
-            landmark_map = self.landmark_map if self.matching else None
-            event.after, result = fuse(
-                belief, event.observations, self.odometer, landmark_map, self.parameters.wheelbase
-            )
+            if self.odometer.silence_around(time) > WINDOW:  # Nothing says where in a gap it was.
+                self.dropped["scan with no odometry"] += 1
+                del self._events[self._applied]
+                continue
+            known = self.landmark_map if self.matching else None
+            event.after, result = fuse(belief, seen, self.odometer, known, self.parameters)
             self._applied += 1
             self._forecast = None
             if not event.reported:
                 event.reported = True
                 self._forget_old()
-                return result
+                if result:
+                    return result
+                self.dropped[REPEATED_SCAN] += 1
         return None
 
     def estimate(self) -> tuple[Pose, Floats]:
         """Return the pose and its covariance at the newest odometry."""
-        wheelbase = self.parameters.wheelbase
-        if self._forecast is None:
-            self._forecast = Forecast(self.belief, self.odometer, wheelbase)
-        start = self._forecast.belief
-        if self.now - start.time > 2 * LONGEST_STEP:
-            steps = (self.now - start.time) // LONGEST_STEP - 1
-            start = predict(start, self.odometer, start.time + steps * LONGEST_STEP, wheelbase)
-            self._forecast = Forecast(start, self.odometer, wheelbase)
+        forecast = self._forecast or self._forecast_from(self.belief)
+        if self.now - forecast.belief.time > 2 * LONGEST_STEP:
+            steps = (self.now - forecast.belief.time) // LONGEST_STEP - 1
+            time = forecast.belief.time + steps * LONGEST_STEP
+            forecast = self._forecast_from(self._predicted(forecast.belief, time))
             self._forget_old()
-        return self._forecast.at(self.now, self.odometer)
+        self._forecast = forecast
+        return forecast.at(self.now, self.odometer)
 
     def place(
         self, pose: Pose, covariance: Floats, time: float, belief: Belief | None = None
@@ -152,18 +158,28 @@ class Timeline:
         """
         present = self.belief
         placed = (belief or present).copy()
-        at_last_scan = time == present.time and placed.sensors.keys() == present.sensors.keys()
-        placed.time, placed.clock = time, present.clock if at_last_scan else ()
-        placed.follow_clock(present.mean, self.odometer)
-        placed.restart([0, 1, 2], np.array(pose), covariance)
+        at_last_scan = time == present.time and present.clock in placed.sensors
+        placed.time, placed.clock = time, present.clock if at_last_scan else None
+        placed.follow_clock(present, self.odometer)
+        placed.place(pose, covariance)
         self._begin_at(placed)
         self.matching = True
 
     def retune(self, parameters: Parameters) -> None:
-        retuned = calibration.retuned(self.belief, self.parameters, parameters)
-        retuned.follow_clock(self.belief.mean, self.odometer)
+        retuned = self.belief.copy()
+        retuned.retune(self.parameters, parameters)
+        retuned.follow_clock(self.belief, self.odometer)
         self._begin_at(retuned)
         self.parameters = parameters
+
+    def _forecast_from(self, belief: Belief) -> Forecast:
+        lag = odometry_lag(belief, self._ages, self.parameters.trusted_clock)
+        return Forecast(belief, lag, self.parameters)
+
+    def _predicted(self, belief: Belief, time: float) -> Belief:
+        belief = belief.copy()
+        predict(belief, self.odometer, time, self.parameters.wheelbase)
+        return belief
 
     def _begin_at(self, belief: Belief) -> None:
         del self._events[: self._applied]
@@ -184,5 +200,5 @@ class Timeline:
             self._applied -= 1
         is_idle = not self._events or self._events[0].time > horizon
         if is_idle and not self._applied and self._origin.time < horizon - HISTORY:
-            self._origin = predict(self._origin, self.odometer, horizon, self.parameters.wheelbase)
+            self._origin = self._predicted(self._origin, horizon)
         self.odometer.forget_before(min(self._origin.time, horizon) - LONGEST_SWEEP)

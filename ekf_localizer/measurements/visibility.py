@@ -10,6 +10,7 @@ import numpy as np
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.motion.bicycle import Motion
 from ekf_localizer.readings import Observations, Scan
 
 LEAST_SLACK = 0.2  # m around where a landmark is expected
@@ -19,11 +20,6 @@ SECTORS = 72
 WIDEST_GAP = 8  # Sectors without a sighting that are still taken to be in view.
 LEAST_BEAMS = 1.5  # A narrower landmark may slip between the beams.
 THINNEST = 0.04  # m, for a landmark of unknown size
-
-
-class Velocity(NamedTuple):
-    speed: float = 0.0
-    yaw_rate: float = 0.0
 
 
 class FieldOfView:
@@ -51,11 +47,11 @@ class FieldOfView:
         return covered
 
 
-class Glance(NamedTuple):
+class Visibility(NamedTuple):
     """One de-skewed scan, with what it takes to say what it should have shown."""
 
     observations: Observations
-    velocity: Velocity
+    velocity: Motion
     view: FieldOfView
 
     def absent(self, landmark_map: LandmarkMap, base_in_map: Pose, covariance: Floats) -> set[int]:
@@ -77,7 +73,7 @@ class Glance(NamedTuple):
             scan = observations.outlines.scan
             absent &= ranges > scan.range_min + 2 * slack
             widths = _apparent_widths(landmark_map, landmarks, bearings + sensor.yaw)
-            absent &= widths > LEAST_BEAMS * abs(scan.angle_increment) * ranges
+            absent &= widths > LEAST_BEAMS * observations.outlines.spacing * ranges
             # Beams pass where a cylinder is absent, but stop at the wall that should bear a strip.
             beyond = np.where(np.isnan(landmark_map.widths[landmarks]), slack, -2 * slack)
             absent &= _clearance(scan, bearings, np.arctan2(slack, ranges)) > ranges + beyond
@@ -85,8 +81,9 @@ class Glance(NamedTuple):
 
     def _slack(self, ranges: Floats, covariance: Floats) -> Floats:
         """Return how far from where it is expected a landmark at each range may show."""
-        speed, yaw_rate = self.velocity
-        shift = 3 * math.sqrt(covariance[0, 0] + covariance[1, 1]) + TIMING_SLACK * abs(speed)
+        ahead, left, yaw_rate = self.velocity
+        speed = math.hypot(ahead, left)
+        shift = 3 * math.sqrt(covariance[0, 0] + covariance[1, 1]) + TIMING_SLACK * speed
         swing = 3 * math.sqrt(covariance[2, 2]) + TIMING_SLACK * abs(yaw_rate)
         slack: Floats = np.hypot(math.hypot(LEAST_SLACK, shift), swing * ranges)
         return slack
@@ -105,10 +102,10 @@ def _apparent_widths(landmark_map: LandmarkMap, landmarks: Integers, sight_yaws:
 
 
 def _clearance(scan: Scan, bearings: Floats, half_angles: Floats) -> Floats:
-    """Return the shortest range about each bearing; 0 where that is not all within the sweep."""
+    """Return the shortest valid range about each bearing: NaN if none, 0 if outside the sweep."""
     step = abs(scan.angle_increment)
     swept = (bearings - scan.angle_min) * math.copysign(1, scan.angle_increment) % math.tau
     edges = np.column_stack([swept - half_angles, swept + half_angles + step]) / step
     inside = (edges[:, 0] >= 0) & (edges[:, 1] < len(scan.ranges))
     beams = np.clip(edges, 0, len(scan.ranges) - 1).astype(np.int64)
-    return np.where(inside, np.minimum.reduceat(scan.ranges, beams.ravel())[::2], 0)
+    return np.where(inside, np.fmin.reduceat(scan.ranges, beams.ravel())[::2], 0)

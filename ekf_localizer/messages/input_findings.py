@@ -11,8 +11,7 @@ from ekf_localizer.messages.intake import Intake
 def input_findings(intake: Intake) -> Iterator[Finding]:
     """Yield what is wrong now. The messages that were dropped are in `intake.drop_findings`."""
     yield from _missing_inputs(intake)
-    if intake.odometry.trust.fault:
-        yield intake.odometry.trust.fault
+    yield from intake.odometry.twist_check.findings()
     for sensor, stream in intake.sensor_streams.items():
         if (offset := stream.clock_offset) is not None:
             yield Finding(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +16,7 @@ from ekf_localizer.messages.findings import Finding, UnusableMessageError
 from ekf_localizer.messages.frames import FrameTree
 from ekf_localizer.messages.limits import (
     MAX_FRAMES,
+    MAX_MOUNT_DISTANCE,
     MAX_ODOMETRY_RATE,
     MAX_SENSOR_RATE,
     MAX_SENSORS,
@@ -48,7 +50,7 @@ class Intake:
         """Unless parameters name them, both frames are empty until odometry comes."""
         self.child_frame = ""
         """The frame of the odometry's twist."""
-        self.odometry = VelocitySource()
+        self.odometry = VelocitySource(self.drop)
         self.odometry_stream = Stream("odometry", MAX_ODOMETRY_RATE)
         self.sensor_streams: dict[str, Stream] = {}
         self.mounts: dict[str, Transform] = {}
@@ -124,7 +126,7 @@ class Intake:
         released: list[Reading | ClockJump] = []
         if jump := self.clock.leap(doubted_stamp, stamp):
             self.clock_jumps += 1
-            self.odometry = VelocitySource()
+            self.odometry = VelocitySource(self.drop)
             released.append(jump)
         return [*released, *self._checked(doubted), *held]
 
@@ -179,6 +181,12 @@ class Intake:
                     f"'{sensor}'. Publish it on /tf_static, or set sensor_pose.x, .y and .yaw.",
                 )
             mount = Transform.from_pose(Pose(given.x or 0.0, given.y or 0.0, given.yaw or 0.0))
+        if (distance := math.hypot(*mount.planar[:2])) > MAX_MOUNT_DISTANCE:
+            raise UnusableMessageError(
+                "sensor far from the base",
+                f"TF has '{sensor}' {distance:,.0f} m from the base; the limit is "
+                f"{MAX_MOUNT_DISTANCE:,.0f} m. Give its mount in metres.",
+            )
         self.mounts[sensor] = mount
         return mount
 

@@ -13,4 +13,5 @@ MAX_SENSOR_RATE = 500
 MAX_SPEED = 150.0  # m/s
 MAX_YAW_RATE = 30.0  # rad/s
 MAX_RANGE = 10_000.0  # m
+MAX_MOUNT_DISTANCE = 1_000.0  # m
 MAX_COORDINATE = 1e8  # m; ten times the largest in UTM

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.geometry import Pose, arc_between, follow_arc, wrap
 from ekf_localizer.messages.fields import Message, planar_pose
 from ekf_localizer.messages.transform import IDENTITY, Transform
-from ekf_localizer.motion.arc import arc_between, follow_arc
 from ekf_localizer.readings import Odometry
 
 
@@ -50,8 +49,8 @@ def _pose_of_base(placed: Message, base_in_child: Transform) -> Pose:
 
 def carry(pose: Pose, odometry: Odometry, duration: float) -> Pose:
     """Return the pose after moving at the velocity of `odometry`."""
-    _, speed, yaw_rate, lateral_speed = odometry
-    return follow_arc(pose, speed * duration, lateral_speed * duration, yaw_rate * duration)
+    ahead, left, turn = odometry.velocity
+    return follow_arc(pose, ahead * duration, left * duration, turn * duration)
 
 
 def velocity_between(start: Pose, end: Pose, stamp: float, duration: float) -> Odometry:
@@ -59,4 +58,4 @@ def velocity_between(start: Pose, end: Pose, stamp: float, duration: float) -> O
     ahead, left, turn = arc_between(
         start, Pose(end.x, end.y, start.yaw + wrap(end.yaw - start.yaw))
     )
-    return Odometry(stamp, ahead / duration, turn / duration, left / duration)
+    return Odometry(stamp, ahead / duration, turn / duration, left / duration, is_counted=True)

@@ -25,13 +25,19 @@ MAX_TILT = math.radians(15)
 
 
 def read_scan(message: Message, sensor: str, mount: Transform, parameters: Parameters) -> Scan:
-    """Return the scan as seen from above, with inf for every kind of missing return."""
+    """Return the scan as seen from above, with its missing returns told apart."""
     _check_layout(message, sensor, mount)
     nearest, farthest = _range_limits(message, parameters)
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN would warn.
         ranges = np.array(message.ranges, dtype=np.float64)
         intensities = _intensities(message)
-    ranges[~((ranges >= nearest) & (ranges < farthest * JUST_UNDER))] = np.inf
+    ranges[ranges >= farthest * JUST_UNDER] = np.inf
+    (too_near,) = (ranges < nearest).nonzero()
+    # Under the lidar's own limit, drivers mean anything: 0 for no return, or a code of error.
+    is_blocked = np.isinf(ranges[too_near]) | (
+        ranges[too_near] > max(LEAST_RANGE, message.range_min)
+    )
+    ranges[too_near] = np.where(is_blocked, -np.inf, np.nan)
     if mount.tilt > LEVEL_WITHIN:
         ranges *= _level_shares(message, mount)
     sense = -1.0 if mount.upside_down else 1.0
@@ -45,7 +51,6 @@ def read_scan(message: Message, sensor: str, mount: Transform, parameters: Param
         ranges=ranges,
         intensities=intensities,
         time_increment=message.time_increment if timed else 0.0,
-        is_snapshot=not (message.time_increment or message.scan_time),
         range_min=nearest,
         range_max=farthest,
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from transforms3d.quaternions import quat2mat
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
@@ -25,7 +25,8 @@ class Transform:
     @classmethod
     def from_values(cls, values: tuple[float, ...]) -> Transform:
         """Build one from x, y, z and a quaternion's x, y, z, w."""
-        return cls(Rotation.from_quat(values[3:]).as_matrix(), np.array(values[:3], float))
+        x, y, z, w = values[3:]
+        return cls(quat2mat((w, x, y, z)), np.array(values[:3], float))
 
     @staticmethod
     @lru_cache(maxsize=1)

@@ -23,6 +23,7 @@ class Description(NamedTuple):
     high: float = math.inf
     tunable: bool = False
     """Whether it may change while the node runs."""
+    choices: tuple[str, ...] = ()
 
 
 def parameter(
@@ -32,9 +33,10 @@ def parameter(
     low: float = -math.inf,
     high: float = math.inf,
     tunable: bool = False,
+    choices: tuple[str, ...] = (),
 ) -> Any:
     """Define a dataclass field that carries its `Description`."""
-    description = Description(text, unit, low, high, tunable)
+    description = Description(text, unit, low, high, tunable, choices)
     return field(default=default, metadata={"description": description})
 
 
@@ -69,6 +71,9 @@ class OdometryErrors:
     cornering_loss: float | None = learnt("Share of the first m/s lost for each rad/s", "s", -5, 5)
     crab: float | None = learnt("Angle from the heading to the direction of travel", "rad", -1, 1)
     axle_offset: float | None = learnt("`rear_axle_offset`, as the drive shows it", "m", -50, 50)
+    side_offset: float | None = learnt(
+        "How far the base lies left of its wheels' middle", "m", -5, 5
+    )
     turn_scale: float | None = learnt("True yaw rate over reported yaw rate", "", 0.2, 5)
     turn_bias: float | None = learnt("Added to the reported yaw rate", "rad/s", -1, 1)
     veer: float | None = learnt("Unreported turn for each metre driven", "rad/m", -2, 2)
@@ -86,7 +91,9 @@ class SensorErrors:
     range_bias: float | None = learnt("What the sensor adds to every range", "m", -1, 1)
     latency: float | None = learnt("How late its stamps are, by odometry's clock", "s", -0.5, 0.5)
     sweep_error: float | None = learnt("True sweep time less the declared one", "s", -1, 1)
+    forward_offset: float | None = learnt("How far ahead of its mount it sits", "m", -1, 1)
     sideways_offset: float | None = learnt("How far left of its mount it sits", "m", -1, 1)
+    yaw_offset: float | None = learnt("How far it is turned left of its mount", "rad", -1, 1)
     range_noise: float | None = level("Range noise")
     far_range_noise: float | None = level("Range noise that grows with distance")
     bearing_noise: float | None = level("Bearing noise")
@@ -110,6 +117,13 @@ class Parameters:
     )
     auto_relocalize: bool = parameter(
         True, "Search for the pose when lost; otherwise wait to be told", tunable=True
+    )
+    trusted_clock: str = parameter(
+        "unknown",
+        "Whose stamps are exact. With `odometry` or `sensors`, the covariance need not allow for "
+        "the other",
+        tunable=True,
+        choices=("unknown", "odometry", "sensors"),
     )
     autostart: bool = parameter(True, "Activate at once; false leaves it to a lifecycle manager")
     publish_odom_tf: bool = parameter(False, "Also send odom → base, where nothing else does")

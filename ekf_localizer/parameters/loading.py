@@ -141,7 +141,9 @@ def _convert(name: str, value: object, definition: Definition) -> Setting:
         return to_number(subject, value, limits.low, limits.high, limits.unit)
     if not isinstance(value, str):
         raise InputError(f"{subject} is {quote(value)}. Write text, in quotes.")
-    return value.strip()
+    if limits.choices and value.strip().lower() not in limits.choices:
+        raise InputError(f"{subject} is {quote(value)}. Write one of {', '.join(limits.choices)}.")
+    return value.strip().lower() if limits.choices else value.strip()
 
 
 def _is_foreign(name: str) -> bool:

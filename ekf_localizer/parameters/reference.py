@@ -32,7 +32,7 @@ def _row(name: str, definition: Definition) -> tuple[str, ...]:
     else:
         shown = f'`"{default}"`' if isinstance(default, str) else f"`{str(default).lower()}`"
     is_bounded = math.isfinite(about.low) or math.isfinite(about.high)
-    limits = f"{about.low:g} to {about.high:g}" if is_bounded else ""
+    limits = f"{about.low:g} to {about.high:g}" if is_bounded else ", ".join(about.choices)
     return f"`{name}`", shown, limits, about.unit, "yes" if about.tunable else "", about.text
 
 

@@ -66,7 +66,7 @@ def format_calibration(calibration: Calibration, given: Parameters) -> str:
     definitions = describe(sensor_keys([*values, *calibration.values]))
     comments = {name: f"{definitions[name].description.text}." for name in values}
     for name, (value, std, determined) in calibration.values.items():
-        text, unit, low, high, _ = definitions[name].description
+        text, unit, low, high, *_ = definitions[name].description
         if determined:
             values[name] = round(min(max(value, low), high), DIGITS)
             comments[name] = f"{text}: ±{std:.2g} {unit}".rstrip() + "."

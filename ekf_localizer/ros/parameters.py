@@ -68,7 +68,7 @@ class NodeParameters:
 
 
 def _descriptor(definition: Definition) -> ParameterDescriptor:
-    text, unit, low, high, _ = definition.description
+    text, unit, low, high, *_ = definition.description
     return ParameterDescriptor(
         description=f"{text} ({unit})" if unit else text,
         additional_constraints=f"from {low:g} to {high:g}" if definition.kind is float else "",

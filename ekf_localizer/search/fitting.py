@@ -1,7 +1,7 @@
-"""Fits many candidate poses to the spots at once, and weighs each against chance.
+"""Fits candidate poses to a constellation, and weighs each against chance.
 
-A candidate's evidence is the log of a Bayes factor: the spots are landmarks of this map, seen
-from somewhere on it, against spots strewn at random as densely as the landmarks are. A chance
+A candidate's evidence is the log of a Bayes factor: the points are landmarks of this map, seen
+from somewhere on it, against points strewn at random as densely as the landmarks are. A chance
 fit reaches evidence E with a probability below exp(-E), however large the map.
 """
 
@@ -13,24 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
-from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.geometry import wrap
+from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex, as_pairs
+from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.likeness import looks_like
+from ekf_localizer.measurements.association import in_own_frame
+from ekf_localizer.measurements.joint import Pairings
+from ekf_localizer.measurements.posts import Constellation
 from ekf_localizer.readings import UNMATCHED
-from ekf_localizer.search.spots import (
-    ANY_LANDMARK,
-    GATE,
-    Spots,
-    perpendicular,
-    squared_distances,
-)
 
 NOISE_LEVELS = np.array([0.012, 0.035, 0.1])
 """m. How well sensor and map agree is not known yet, so every pose is fitted at each of these."""
 NOISE_DOUBLING_RANGE = 25.0  # m
-ROUNDS = 3
-LEAST_GAIN = 1.0  # A match that adds less evidence than this is as likely to mislead the fit.
+ROUGHNESS = np.array([3.0, 3.0, 1.0])  # m, m, rad: so wide that where a fit starts does not count
+CANDIDATES = 3  # landmarks for each point
 ID_TRUST = 30.0  # How much less often than at random an id of this map turns up elsewhere.
 DENSITY_NEIGHBOURS = 6
 
@@ -41,10 +36,10 @@ class Candidates(NamedTuple):
     poses: Floats
     covariances: Floats
     matches: Integers
-    """(candidates, spots): a landmark's index, or `UNMATCHED`."""
+    """(candidates, points): a landmark's index, or `UNMATCHED`."""
     evidence: Floats
     most_matches: Integers
-    """How many spots it explains at the most lenient noise level."""
+    """How many points it explains at the most lenient noise level."""
     areas: Floats
     """m² of the map, as the density of landmarks about the pose suggests."""
 
@@ -52,159 +47,108 @@ class Candidates(NamedTuple):
         return Candidates._make(column[rows] for column in self)
 
     @classmethod
-    def none(cls, spots: int) -> Candidates:
-        matches, counts = np.zeros((0, spots), np.int64), np.zeros(0, np.int64)
+    def none(cls, points: int) -> Candidates:
+        matches, counts = np.zeros((0, points), np.int64), np.zeros(0, np.int64)
         return cls(np.zeros((0, 3)), np.zeros((0, 3, 3)), matches, np.zeros(0), counts, np.zeros(0))
 
 
 def turned(vectors: Floats, yaws: Floats) -> Floats:
     """Return (..., n, 2) vectors, each set turned by its own of (...) yaws."""
-    yaws = yaws[..., None, None]
-    return np.cos(yaws) * vectors + np.sin(yaws) * perpendicular(vectors)
+    return as_pairs(as_complex(vectors) * np.exp(1j * yaws)[..., None])
 
 
 class Fitter:
-    """Weighted least squares over the pose and the shared errors.
+    """Grows rough poses into full candidates, with the matcher that tracking uses."""
 
-    Residuals are taken in the base frame, where the Jacobian is the same for every candidate.
-    Inside, arrays are indexed by noise level, candidate and spot.
-    """
-
-    def __init__(self, spots: Spots, landmark_map: LandmarkMap) -> None:
-        self.spots, self.map = spots, landmark_map
-        count, self._unknowns = len(spots), 3 + spots.drift.shape[2]
-        shift, swing = np.tile(np.eye(2), (count, 1, 1)), perpendicular(spots.points)[:, :, None]
-        self.jacobians = np.concatenate([shift, swing, spots.drift], axis=2)
-        levels = NOISE_LEVELS[:, None] ** 2 * (1 + 3 * (spots.ranges / NOISE_DOUBLING_RANGE) ** 2)
-        self.noise = spots.noise + levels[:, :, None, None] * np.eye(2)
-        self._weighted = np.linalg.inv(self.noise) @ self.jacobians
-        self._information = self.jacobians.transpose(0, 2, 1) @ self._weighted
-        self._prior = np.diag([1e-6] * 3 + [1.0] * (self._unknowns - 3))
-        products = np.einsum("nia,njb->abnij", self.jacobians, self.jacobians)
-        self._spread_per_covariance = products.reshape(self._unknowns**2, -1)
+    def __init__(self, constellation: Constellation, landmark_map: LandmarkMap) -> None:
+        self.constellation, self.map = constellation, landmark_map
+        points, drift, own_noise, *_ = constellation
+        doubling = 1 + 3 * (constellation.ranges / NOISE_DOUBLING_RANGE) ** 2
+        self._levels = NOISE_LEVELS[:, None, None] ** 2 * doubling[:, None]
+        self.loosest_noise = own_noise + self._levels[-1, :, :, None] * np.eye(2)
+        swing = as_pairs(1j * as_complex(points))[:, :, None]
+        self._jacobians = np.concatenate([np.tile(np.eye(2), (len(points), 1, 1)), swing, drift], 2)
+        self._prior = np.diag([*ROUGHNESS**2, *[1.0] * drift.shape[2]])
+        self._pairings = Pairings(CANDIDATES * len(points), self._prior)
 
     def fit(self, poses: Floats, matches: Integers) -> Candidates:
-        """Grow each rough pose, with the matches that gave it, into a full candidate."""
+        """Return each pose at its best noise level, grown from the matches that gave it."""
+        constellation, rows = self.constellation, np.arange(self.constellation.size)[:, None]
+        places = turned(constellation.points, poses[:, 2]) + poses[:, None, :2]
+        landmarks = np.minimum(self.map.tree.query(places, CANDIDATES)[1], len(self.map) - 1)
+        given = np.where(constellation.named < 0, matches, constellation.named)[..., None]
+        is_given = (landmarks == given).any(axis=2, keepdims=True) | (given < 0)
+        landmarks[..., -1:] = np.where(is_given, landmarks[..., -1:], given)
+        targets, variances = constellation.targets(landmarks, poses, self.map), self.map.variances
+        variances = variances[landmarks]
+        landmarks[~self.could_be(rows, landmarks, poses[:, 2, None, None])] = UNMATCHED
         densities = self._densities(poses)
-        named = self.spots.named != ANY_LANDMARK
-        chance = densities[:, None] * np.where(named, 1 / (ID_TRUST * len(self.map)), 1)
-        states = np.zeros((len(NOISE_LEVELS), len(poses), self._unknowns))
-        states[..., :3] = poses
-        matches = np.tile(matches, (len(NOISE_LEVELS), 1, 1))
-        for _ in range(ROUNDS):
-            states, covariances = self._solve(states, matches)
-            matches = self._associate(states, covariances, chance)
-        states, covariances = self._solve(states, matches)
-        areas = len(self.map) / densities
-        evidence = self._evidence(states, covariances, matches, chance) - np.log(math.tau * areas)
-        best = evidence.argmax(axis=0), np.arange(len(poses))
-        poses = states[best][:, :3]
-        poses[:, 2] = wrap(poses[:, 2])
-        most_matches = (matches != UNMATCHED).sum(axis=2).max(axis=0)
-        in_map = _in_map_frame(covariances[best], poses[:, 2])
-        return Candidates(poses, in_map, matches[best], evidence[best], most_matches, areas)
+        rarity = np.where(constellation.named < 0, 1.0, 1 / (ID_TRUST * len(self.map)))
+        fits = [
+            self._grow(Pose(*pose), density, density * rarity, *rest)
+            for pose, density, *rest in zip(
+                poses.tolist(), densities, matches, landmarks, targets, variances, strict=True
+            )
+        ]
+        return Candidates._make(map(np.array, zip(*fits, strict=True)))
 
     def loosest_spread(self, matched: Booleans) -> Floats:
-        """Return the (n, 2, 2) covariance of every residual once the `matched` spots are fitted."""
-        spread: Floats = self._spread(self._loosest(matched)) + self.noise[-1]
-        return spread
+        """Return the (n, 2, 2) covariance of every residual once the `matched` ones are fitted."""
+        spread = self._jacobians @ self._loosest(matched) @ self._jacobians.swapaxes(1, 2)
+        return np.asarray(spread + self.loosest_noise, np.float64)
 
     def loosest_covariance(self, matched: Booleans, yaw: float) -> Floats:
-        """Return a pose's covariance if the sensor is as poor as any. A few spots cannot tell."""
-        covariance: Floats = _in_map_frame(self._loosest(matched)[None], np.array([yaw]))[0]
-        return covariance
+        """Return a pose's covariance if the sensor is as poor as any. A few points cannot tell."""
+        return in_own_frame(self._loosest(matched)[:3, :3], -yaw)
 
     def could_be(self, rows: Integers, landmarks: Integers, yaws: Floats) -> Booleans:
-        """Return whether the spots in `rows` look like `landmarks`; the three broadcast."""
-        spots, known = self.spots, self.map
-        named, sights = spots.named[rows], spots.sights[rows]
-        sight_yaws = np.arctan2(sights[..., 1], sights[..., 0]) + yaws
-        alike = looks_like(known, landmarks, spots.radius_limits[rows], sight_yaws)
-        alike &= ~spots.reflective[rows] | (known.reflective[landmarks] != 0)
-        return np.where(named == ANY_LANDMARK, alike, named == landmarks)
+        """Be stricter than tracking: what reflects is no landmark that the map calls dull."""
+        constellation = self.constellation
+        is_dull = constellation.reflective[rows] & (self.map.reflective[landmarks] == 0)
+        alike: Booleans = constellation.could_be(rows, landmarks, yaws, self.map) & ~is_dull
+        return alike
 
-    def nearest(self, rows: Integers, places: Floats, reach: float) -> Integers:
-        """Return the landmark that each spot names, or else the nearest to its place in the map.
-
-        Where there is none in `reach` the answer is arbitrary, and fails the caller's gate.
-        """
-        _, nearest = self.map.tree.query(places, distance_upper_bound=reach)
-        named = self.spots.named[rows]
-        return np.where(named == ANY_LANDMARK, np.minimum(nearest, len(self.map) - 1), named)
+    def _grow(
+        self,
+        rough: Pose,
+        density: float,
+        chance: Floats,
+        seeds: Integers,
+        landmarks: Integers,
+        targets: Floats,
+        variances: Floats,
+    ) -> tuple[Pose, Floats, Integers, float, int, float]:
+        """Return one row of `Candidates`."""
+        (points, drift, noise, *_), pairings, fits = self.constellation, self._pairings, []
+        for level in self._levels:
+            pairings.pair_up(points, drift, noise, chance, landmarks, targets, variances + level)
+            rows = np.asarray(pairings.observations)[: pairings.count]
+            paired, members = np.asarray(pairings.landmarks)[: pairings.count], np.empty_like(rows)
+            evidence = pairings.grow((seeds[rows] == paired).nonzero()[0], members)
+            matches, count = np.full(len(points), UNMATCHED), int(members.sum())
+            matches[rows[members > 0]] = paired[members > 0]
+            evidence += betaln(count + 1, len(points) - count + 1)  # Any share of clutter will do.
+            errors = np.array(pairings.mean[:3]), np.array(pairings.covariance[:3, :3])
+            fits.append((evidence if count > 1 else -math.inf, count, matches, *errors))
+        evidence, _, matches, (ahead, left, turn), covariance = max(fits, key=lambda fit: fit[0])
+        shift, area = complex(ahead, left) / complex(1, -turn / 2), len(self.map) / density
+        pose = rough.compose(Pose(shift.real, shift.imag, 2 * math.atan(turn / 2)))
+        # From the rough pose's prior to one that is even over the map, and over the noise levels.
+        evidence += math.log(math.sqrt(math.tau) * ROUGHNESS.prod() / (area * len(fits)))
+        most_matches = max(fit[1] for fit in fits)
+        return pose, in_own_frame(covariance, -rough.yaw), matches, evidence, most_matches, area
 
     def _loosest(self, matched: Booleans) -> Floats:
-        return np.linalg.inv(self._information[-1, matched].sum(axis=0) + self._prior)
+        jacobians = self._jacobians[matched]
+        each = jacobians.swapaxes(1, 2) @ np.linalg.solve(self.loosest_noise[matched], jacobians)
+        return np.linalg.inv(each.sum(axis=0) + np.linalg.inv(self._prior))
 
     def _densities(self, poses: Floats) -> Floats:
-        """Return the landmarks for each m² about the middle of the spots."""
+        """Return the landmarks for each m² about the middle of the points."""
         neighbours = min(DENSITY_NEIGHBOURS, len(self.map) - 1)
-        middles = turned(self.spots.points.mean(axis=0)[None], poses[:, 2])[:, 0] + poses[:, :2]
+        middle = self.constellation.points.mean(axis=0)[None]
+        middles = turned(middle, poses[:, 2])[:, 0] + poses[:, :2]
         central = self.map.positions[self.map.tree.query(middles)[1]]
         reach = self.map.tree.query(central, [neighbours + 1])[0][:, 0]
         densities: Floats = neighbours / (math.pi * np.maximum(reach, NOISE_LEVELS[-1]) ** 2)
         return densities
-
-    def _points(self, states: Floats) -> Floats:
-        shifts = states[..., 3:] @ self.spots.drift.reshape(-1, self._unknowns - 3).T
-        points: Floats = self.spots.points + shifts.reshape(*states.shape[:2], -1, 2)
-        return points
-
-    def _residuals(self, states: Floats, landmarks: Integers) -> Floats:
-        spots = self.spots
-        expected = turned(self.map.positions[landmarks] - states[..., None, :2], -states[..., 2])
-        larger = np.nan_to_num(self.map.depths[landmarks] - spots.radii)
-        farther = larger * (spots.range_per_radius / spots.ranges)
-        residuals: Floats = expected - self._points(states) - farther[..., None] * spots.sights
-        return residuals
-
-    def _spread(self, covariances: Floats) -> Floats:
-        """Return J P Jᵀ for every spot, as one product."""
-        batch = covariances.shape[:-2]
-        spread: Floats = covariances.reshape(*batch, -1) @ self._spread_per_covariance
-        return spread.reshape(*batch, -1, 2, 2)
-
-    def _solve(self, states: Floats, matches: Integers) -> tuple[Floats, Floats]:
-        """Take one Gauss-Newton step. The covariances are in the base frame."""
-        (levels, count, size), matched = states.shape, (matches != UNMATCHED).astype(float)
-        information = matched @ self._information.reshape(levels, -1, size * size)
-        covariances = np.linalg.inv(information.reshape(levels, count, size, size) + self._prior)
-        residuals = self._residuals(states, matches) * matched[..., None]
-        pull = residuals.reshape(levels, count, -1) @ self._weighted.reshape(levels, -1, size)
-        pull[..., 3:] -= states[..., 3:]
-        steps = (covariances @ pull[..., None])[..., 0]
-        steps[..., :2] = turned(steps[..., None, :2], states[..., 2])[..., 0, :]
-        return states + steps, covariances
-
-    def _associate(self, states: Floats, covariances: Floats, chance: Floats) -> Integers:
-        rows, yaws = np.arange(len(self.spots)), states[..., 2]
-        places = turned(self._points(states), yaws) + states[..., None, :2]
-        landmarks = self.nearest(rows, places, np.inf)
-        spread = self._spread(covariances) + self.noise[:, None]
-        squares, determinants = squared_distances(self._residuals(states, landmarks), spread)
-        gains = -squares / 2 - np.log(math.tau * np.sqrt(determinants) * chance)
-        good = (squares < GATE) & (gains > LEAST_GAIN)
-        good &= self.could_be(rows, landmarks, yaws[..., None])
-        matches = np.where(good, landmarks, UNMATCHED)
-        # One to one: a landmark goes to the first spot that fits it, which is the newest.
-        taken = np.tril(matches[..., :, None] == matches[..., None, :], -1).any(axis=-1)
-        return np.where(taken, UNMATCHED, matches)
-
-    def _evidence(
-        self, states: Floats, covariances: Floats, matches: Integers, chance: Floats
-    ) -> Floats:
-        """Return the log Bayes factor, by Laplace's method, but for the prior of the pose."""
-        matched = matches != UNMATCHED
-        counts = matched.sum(axis=2)
-        residuals = self._residuals(states, matches)
-        squares, determinants = squared_distances(residuals, self.noise[:, None])
-        gains = -squares / 2 - np.log(math.tau * np.sqrt(determinants) * chance)
-        fit = (gains * matched).sum(axis=2) - np.square(states[..., 3:]).sum(axis=2) / 2
-        freedom = (np.linalg.slogdet(covariances)[1] + 3 * math.log(math.tau)) / 2
-        clutter = betaln(counts + 1, len(self.spots) - counts + 1)  # Any share is as likely.
-        return np.where(counts < 2, -np.inf, fit + freedom + clutter - math.log(len(NOISE_LEVELS)))
-
-
-def _in_map_frame(covariances: Floats, yaws: Floats) -> Floats:
-    rotations = np.tile(np.eye(3), (len(yaws), 1, 1))
-    rotations[:, :2, :2] = turned(np.eye(2), yaws)
-    return rotations.transpose(0, 2, 1) @ covariances[:, :3, :3] @ rotations

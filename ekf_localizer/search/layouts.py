@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,11 +12,10 @@ import numpy as np
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.visibility import Velocity
-from ekf_localizer.readings import Observations
-from ekf_localizer.search.constellation import MOST_SPOTS
+from ekf_localizer.measurements.posts import Constellation
+from ekf_localizer.readings import UNMATCHED, Observations
 from ekf_localizer.search.fitting import Fitter
-from ekf_localizer.search.spots import Spots
+from ekf_localizer.search.search import MOST_POINTS
 from ekf_localizer.search.sweep import Sweep
 
 PLACES = 24
@@ -52,8 +50,10 @@ def _failures(landmark_map: LandmarkMap, places: Floats) -> Iterator[Unresolved]
             continue
         distances, nearest = landmark_map.tree.query(place, min(SURROUNDINGS, len(landmark_map)))
         around = LandmarkMap(landmark_map.landmarks[index] for index in nearest)
-        in_view = np.arange(len(around))[: np.clip((distances < REACH).sum(), GATHERED, MOST_SPOTS)]
-        sweep = Sweep(Fitter(_flawless_spots(around, in_view, here), around), lambda *_: 0.0)
+        in_view = np.arange(len(around))[
+            : np.clip((distances < REACH).sum(), GATHERED, MOST_POINTS)
+        ]
+        sweep = Sweep(Fitter(_flawless(around, in_view, here), around), lambda *_: 0.0)
         deque(sweep.steps(), maxlen=0)
         if len(sweep.fits) != 1:
             poses = [Pose(*pose) for pose in sweep.candidates.poses[sweep.fits].tolist()]
@@ -63,7 +63,7 @@ def _failures(landmark_map: LandmarkMap, places: Floats) -> Iterator[Unresolved]
             yield Unresolved(here, farthest)
 
 
-def _flawless_spots(landmark_map: LandmarkMap, landmarks: Integers, pose: Pose) -> Spots:
+def _flawless(landmark_map: LandmarkMap, landmarks: Integers, pose: Pose) -> Constellation:
     sights = landmark_map.positions[landmarks] - pose[:2]
     facings = landmark_map.facings[landmarks]
     from_behind = sights[:, 0] * np.cos(facings) + sights[:, 1] * np.sin(facings) > 0
@@ -72,4 +72,5 @@ def _flawless_spots(landmark_map: LandmarkMap, landmarks: Integers, pose: Pose) 
     limits = np.where(
         np.isnan(radii), (0, np.inf), radii * (1 - RADIUS_TOLERANCE, 1 + RADIUS_TOLERANCE)
     )
-    return replace(Spots.seen(seen, Velocity(), landmark_map), radius_limits=limits)
+    flawless = Constellation.of(seen, np.zeros((len(seen), 2)), np.full(len(seen), UNMATCHED))
+    return flawless._replace(radius_limits=limits)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.search.fitting import Candidates, Fitter
-from ekf_localizer.search.objections import Objection
 from ekf_localizer.search.seeds import Seed, choose_seeds, lay_seed
+
+Objection = Callable[[Pose, Floats, Integers], float]
+"""From a pose, its covariance and its matches to the evidence against it."""
 
 MOST_SEEDS = 24
 PROVING_SEEDS = 3  # Laid on the leader's own matches, so that no rival is overlooked.
@@ -28,7 +30,7 @@ PRIOR_TRUST = 0.5  # A pose that is in doubt is as likely right as wrong.
 SAME_POSE = np.array([0.15, 0.15, 0.03])  # m, m, rad: one standard deviation
 
 # The cost of each kind of step, in units of about a microsecond.
-STEP_WORK, WORK_PER_POSE, WORK_PER_FITTED_SPOT, OBJECTION_WORK = 1000, 6, 12, 150
+STEP_WORK, WORK_PER_POSE, WORK_PER_FITTED_POINT, OBJECTION_WORK = 1000, 6, 12, 150
 
 
 def squared_separations(poses: Floats, covariances: Floats, other: Floats) -> Floats:
@@ -47,7 +49,7 @@ def same_pose(poses: Floats, covariances: Floats, other: Gaussian) -> Booleans:
 
 
 class Sweep:
-    """Finds all the poses that explain the spots. `fits` is final once `steps` is exhausted."""
+    """Finds all the poses that explain the points. `fits` is final once `steps` is exhausted."""
 
     def __init__(
         self,
@@ -58,15 +60,15 @@ class Sweep:
     ) -> None:
         self.fitter, self._objection, self._prior = fitter, objection, prior
         self.needed = min(needed, EVIDENCE_PER_LANDMARK * len(fitter.map))
-        self.candidates = Candidates.none(len(fitter.spots))
+        self.candidates = Candidates.none(fitter.constellation.size)
         self._objections: dict[int, float] = {}
         self.fits: list[int] = []
         """Rows of `candidates`: the leader, if it has the evidence `needed`, then its rivals."""
 
     def steps(self, turn: int = 0) -> Iterator[int]:
         """Do the work, yielding the cost of each step."""
-        spots = self.fitter.spots
-        untried = choose_seeds(spots, np.arange(len(spots)), MOST_SEEDS, turn)
+        constellation = self.fitter.constellation
+        untried = choose_seeds(constellation, np.arange(constellation.size), MOST_SEEDS, turn)
         laid: list[Seed] = []
         while seed := self._next_seed(untried, laid):
             laid.append(seed)
@@ -90,7 +92,7 @@ class Sweep:
             matched = np.flatnonzero(self.candidates.matches[self.fits[0]] != UNMATCHED)
             if np.isin(laid, matched).all(axis=1).sum() >= PROVING_SEEDS:
                 return None
-            untried = choose_seeds(self.fitter.spots, matched, PROVING_SEEDS)
+            untried = choose_seeds(self.fitter.constellation, matched, PROVING_SEEDS)
         return next((seed for seed in untried if seed not in laid), None)
 
     def _lay(self, seed: Seed) -> Iterator[int]:
@@ -107,10 +109,10 @@ class Sweep:
         fitted = [self.candidates]
         for start in range(0, len(rows), FITS_AT_ONCE):
             batch = rows[start : start + FITS_AT_ONCE]
-            matches = np.full((len(batch), len(self.fitter.spots)), UNMATCHED)
+            matches = np.full((len(batch), self.fitter.constellation.size), UNMATCHED)
             matches[:, seed] = pairs[batch]
             fitted.append(self._plausible(self.fitter.fit(poses[batch], matches)))
-            yield 2 * STEP_WORK + WORK_PER_FITTED_SPOT * matches.size
+            yield 2 * STEP_WORK + WORK_PER_FITTED_POINT * matches.size
         self.candidates = Candidates._make(map(np.concatenate, zip(*fitted, strict=True)))
 
     def _plausible(self, candidates: Candidates) -> Candidates:
@@ -140,7 +142,7 @@ class Sweep:
     def _find_rivals(self, leader: int, order: Integers) -> Iterator[int]:
         _, _, matches, evidence, most_matches, _ = self.candidates
         # On a lattice, the errors of the map alone make one pose fit more tightly than its twins.
-        # So a pose is also a rival if it explains as many spots, and meets no more objection.
+        # So a pose is also a rival if it explains as many points, and meets no more objection.
         as_many = most_matches >= (matches[leader] != UNMATCHED).sum()
         as_many &= evidence > evidence[leader] / 2
         bar = self.weigh(leader) - MARGIN

@@ -105,7 +105,6 @@ class Lidar:
             if self.intensity_scale is None
             else self.intensity_scale * intensities,
             time_increment=self.time_increment,
-            is_snapshot=not self.spinning,
             range_min=self.range_min,
             range_max=self.range_max,
         )

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.geometry import Pose
-from ekf_localizer.motion.arc import follow_arc
+from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.readings import Odometry, Scan
 from ekf_localizer.simulation.scenario import Scenario
 

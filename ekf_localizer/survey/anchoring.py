@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Integers
+from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.errors import InputError
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, fit_pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.visibility import FieldOfView, Glance, Velocity
-from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
-from ekf_localizer.search.search import Search
+from ekf_localizer.localization.finder import Finder
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
+from ekf_localizer.survey.frames import compose
 from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors
 
@@ -45,13 +45,17 @@ class _Placing(NamedTuple):
 
 
 def anchor(
-    drive: Drive, followed: Followed, existing: LandmarkMap, given: Pose | None
+    drive: Drive,
+    followed: Followed,
+    existing: LandmarkMap,
+    given: Pose | None,
+    parameters: Parameters,
 ) -> tuple[Pose, Anchors]:
     """Return the start in the existing map, and that map's landmarks as seen from the start."""
     typed = None if given is None else _place(drive, followed, existing, given, 0)
     if typed is not None and typed.shared >= min(SURE_SHARED, len(existing)):
         return typed[:2]
-    found = list(_searched(drive, followed, existing))
+    found = list(_searched(drive, followed, existing, parameters))
     best = _clear_leader(found, min(SURE_SHARED, len(existing))) or typed
     if best is None:
         raise InputError(f"The drive cannot be placed in the existing map beyond doubt. {REMEDY}")
@@ -86,30 +90,48 @@ def _clear_leader(placings: list[_Placing], least_shared: int) -> _Placing | Non
     return None if any(map(leader.contradicts, rivals)) else leader
 
 
-def _searched(drive: Drive, followed: Followed, existing: LandmarkMap) -> Iterator[_Placing]:
+def _searched(
+    drive: Drive, followed: Followed, existing: LandmarkMap, parameters: Parameters
+) -> Iterator[_Placing]:
     """Yield what the global search finds: at most one in each part of the drive."""
-    search, resume = Search(existing), 0
-    for index in range(len(drive.looks)):
-        base = Pose(*followed.poses[index].tolist())
-        if index >= resume and (
-            fix := search.add(_glance(drive, followed, index, existing), base, SEARCH_EVIDENCE)
-        ):
+    finder, resume = None, 0
+    for index, look in enumerate(drive.looks):
+        if index < resume or not len(look):
+            continue
+        if finder is None:
+            belief = followed.belief.at(look.stamp, drive.odometer)
+            finder = Finder(existing, belief, drive.odometer, parameters)
+        is_usable = [id_ == NO_ID or id_ in existing.index_of_id for id_ in look.ids.tolist()]
+        if fix := finder.add(look.only(is_usable), None, SEARCH_EVIDENCE):
             yield _place(drive, followed, existing, Pose(*fix.mean.tolist()), index)
-            search, resume = Search(existing), index + len(drive.looks) // SEARCHES
-
-
-def _glance(drive: Drive, followed: Followed, index: int, existing: LandmarkMap) -> Glance:
-    """Return a look, de-skewed, with nothing to hold against a map that lacks landmarks."""
-    look = drive.looks[index]
-    sensor = Pose(*followed.poses[index].tolist()).compose(look.mount)
-    points = sensor.inverse().transform(followed.points[drive.rows(index)])
-    usable = np.array([id_ == NO_ID or id_ in existing.index_of_id for id_ in look.ids], bool)
-    seen = Observations.from_points(look.stamp, points[usable], look.ids[usable], mount=look.mount)
-    outlines = look.outlines and replace(look.outlines, reflective=np.zeros(len(look), bool))
-    return Glance(replace(seen, outlines=outlines), Velocity(), FieldOfView())
+            finder, resume = None, index + len(drive.looks) // SEARCHES
 
 
 def _anchors(existing: LandmarkMap, start: Pose) -> Anchors:
     positions = Pose(yaw=-start.yaw).transform(existing.positions - start[:2])
     stds = np.maximum(np.nan_to_num(existing.stds, nan=UNSTATED_STD), LEAST_STD)
     return Anchors(START_STDS**2, positions, stds**2, existing.ids, existing.depths)
+
+
+FIT_ROUNDS = 20
+FIT_SCALE = 2.0  # times the median miss; a pose farther off counts for little
+LEAST_MISS = 0.002  # m
+
+
+def fit_to_path(times: Floats, poses: Floats, reference: Floats) -> tuple[Pose, float]:
+    """Return the survey's frame in that of rows of t, x, y and yaw, and the median miss.
+
+    The fit is robust, since the localizer that gave those rows may have started out wrong.
+    """
+    ours = np.column_stack([np.interp(reference[:, 0], times, column) for column in poses.T])
+    # A second point, a metre ahead, holds the heading even on a short drive.
+    points, targets = (
+        np.vstack([path, compose(path, np.array([1.0, 0.0, 0.0]))])[:, :2]
+        for path in (ours, reference[:, 1:])
+    )
+    weights = np.ones(len(points))
+    for _ in range(FIT_ROUNDS):
+        frame = fit_pose(points, targets, weights)
+        misses = np.hypot(*(frame.transform(points) - targets).T)
+        weights = 1 / (misses**2 + (FIT_SCALE * np.median(misses)) ** 2 + LEAST_MISS**2)
+    return frame, float(np.median(misses))

@@ -14,7 +14,7 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.sensor import nominal_variances
+from ekf_localizer.measurements.posts import nominal_variances
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.readings import Observations, Odometry, Scan
 
@@ -61,8 +61,6 @@ class Drive:
     sensor_names: list[str]
     sensors: Integers
     """For each look, the index of its sensor."""
-    mounts: Floats
-    """(looks, 3)."""
     sightings: Sightings
     starts: Integers
     """Where each look's sightings begin, and where the last one's end."""
@@ -133,8 +131,9 @@ def _check_size(looks: int, sightings: int) -> None:
 def _spanning(odometer: Odometer, looks: list[Observations]) -> list[Observations]:
     """Return the looks that odometry covers, with empty ones at its ends and in long gaps."""
     first, last = (odometer.stamps[0], odometer.stamps[-1]) if odometer.stamps else (0.0, 0.0)
-    looks = [look for look in looks if first < look.stamp < last]
-    if not any(map(len, looks)):
+    useful = {look.sensor for look in looks if len(look) and first < look.stamp < last}
+    looks = [look for look in looks if look.sensor in useful and first < look.stamp < last]
+    if not looks:
         raise NoLandmarksError("Nothing like a landmark was observed while there was odometry")
     _check_size(int((last - first) / LONGEST_STEP), 0)
     blank = Observations.from_points(first, [], sensor=looks[0].sensor, mount=Pose())
@@ -152,8 +151,8 @@ def _tabulate(odometer: Odometer, looks: list[Observations], notes: list[str]) -
     names, sensors = np.unique([look.sensor for look in looks], return_inverse=True)
     parts = [_sightings(index, look) for index, look in enumerate(looks) if len(look)]
     sightings = Sightings(*map(np.concatenate, zip(*parts, strict=True)))
-    mounts, starts = np.array([look.mount for look in looks]), np.cumsum([0, *map(len, looks)])
-    return Drive(odometer, looks, names.tolist(), sensors, mounts, sightings, starts, notes)
+    starts = np.cumsum([0, *map(len, looks)])
+    return Drive(odometer, looks, names.tolist(), sensors, sightings, starts, notes)
 
 
 def _sightings(index: int, look: Observations) -> Sightings:
@@ -162,8 +161,7 @@ def _sightings(index: int, look: Observations) -> Sightings:
     if (outlines := look.outlines) is None:
         zeros = np.zeros(len(look))
         return Sightings(*common, zeros, zeros + np.nan, zeros, zeros > 0, zeros > 0)
-    offsets = (outlines.sweep_fractions - 0.5) * (outlines.scan.time_increment != 0)
     shape = outlines.radii, outlines.range_per_radius
     return Sightings(
-        *common, offsets, *shape, outlines.reflective, outlines.radius_limits[:, 0] > 0
+        *common, look.sweep_offsets, *shape, outlines.reflective, outlines.radius_limits[:, 0] > 0
     )

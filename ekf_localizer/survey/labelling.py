@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.localization.association import GATE
+from ekf_localizer.measurements.joint import GATE
 from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
@@ -92,5 +92,5 @@ def misfits(problem: Problem, solution: Solution, rows: Integers, labels: Intege
     """Return the squared Mahalanobis distances of these sightings from these landmarks."""
     variances = problem.noise_shares(solution, rows).sum(axis=1)
     variances += problem.drive.sightings.lasting[rows]
-    squares: Floats = (problem.fit(solution, rows, labels).residuals ** 2 / variances).sum(axis=1)
+    squares: Floats = (problem.compare(solution, rows, labels)[0] ** 2 / variances).sum(axis=1)
     return squares

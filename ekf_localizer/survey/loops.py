@@ -6,23 +6,27 @@ allowing for as much drift as has built up since the landmarks near them were la
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.filtering.kalman import propagate
-from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.association import GATE
-from ekf_localizer.readings import NO_ID, UNMATCHED
+from ekf_localizer.geometry import Pose, fit_pose
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization.local_map import point_map
+from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
+from ekf_localizer.measurements.joint import GATE
+from ekf_localizer.measurements.posts import Constellation
+from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
 from ekf_localizer.survey.frames import levers, rotations
-from ekf_localizer.survey.matching import point_map
 from ekf_localizer.survey.problem import Anchors
-from ekf_localizer.survey.recognition import recognise
 
 CONSTELLATION = 20  # tracks
 NEW_TRACKS = 3  # between two attempts
@@ -151,3 +155,43 @@ class _Closer:
         self._labels[own[close]] = nearest[close]
         np.maximum.at(self._last_looks, nearest[close], self._last_looks[own[close]])
         self._labels = self._labels[self._labels]
+
+
+LEAST_MATCHES = 2
+MARGIN = 10.0  # log-odds; a false loop would bend the whole map
+EXPLAINED_SHARE = 0.5  # Of the things where the two overlap, for a match that needs a leap.
+OVERLAP = 1.5  # times the usual spacing
+NEAREST = 0.1  # m
+
+
+def recognise(
+    pose: Pose, drift: Floats, points: Floats, variances: Floats, old: LandmarkMap
+) -> Pose | None:
+    """Return the correction that lays `points` on `old`, given the covariance of the `pose`."""
+    if len(points) < LEAST_MATCHES:
+        return None
+    spacing = max(float(np.median(cKDTree(points).query(points, 2)[0][:, 1])), NEAREST)
+    seen = Observations.from_points(0.0, pose.inverse().transform(points))
+    ranges = np.maximum(seen.ranges, NEAREST)
+    # What is not an old landmark is a new one, and those stand as densely as the points do.
+    clutter = math.pi * ranges.max() * float(np.median(ranges)) / (2 * spacing) ** 2
+    polar = np.column_stack([variances, variances / ranges**2])
+    constellation = Constellation.of(seen, polar, np.full(len(seen), UNMATCHED))
+    density = clutter_density(clutter, ranges, ranges.max())
+    candidates = Candidates.around(constellation, pose, old, density)
+    matches = candidates.associate(in_own_frame(drift, pose.yaw), MARGIN).matches
+    found = np.flatnonzero(matches != UNMATCHED)
+    if len(found) < LEAST_MATCHES:
+        return None
+    targets = old.positions[matches[found]]
+    correction = fit_pose(points[found], targets, 1 / variances[found])
+    squares = ((targets - points[found]) ** 2).sum(axis=1)
+    in_place = np.median(squares / variances[found]) < GATE
+    overlap = _overlap(correction.transform(points), old, OVERLAP * spacing)
+    return correction if in_place or len(found) >= EXPLAINED_SHARE * overlap else None
+
+
+def _overlap(points: Floats, old: LandmarkMap, distance: float) -> int:
+    """Return how many could match: the points near old landmarks, or those near the points."""
+    near = old.tree.query_ball_point(points, distance)
+    return min(sum(map(bool, near)), len(set().union(*near)))

@@ -6,20 +6,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
-from ekf_localizer.localization import timing
-from ekf_localizer.localization.sensor import declared_sweep
+from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.geometry import Pose
+from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
+from ekf_localizer.localization.sensor import SensorValues
+from ekf_localizer.localization.view import deskewed
+from ekf_localizer.measurements import posts
 from ekf_localizer.motion import bicycle
 from ekf_localizer.motion.odometer import Totals, travel_between
-from ekf_localizer.survey.calibration import ODOMETRY_VALUES, Assumptions, sensor_columns
 from ekf_localizer.survey.drive import Drive
 
+ODOMETRY_VALUES, SENSOR_VALUES = len(bicycle.CALIBRATION), len(SensorValues._fields)
 CREEP = 1e-4  # m and rad by which any step may be off, even at rest
-LARGEST_LAG = 0.04  # s by which odometry may be ahead of the motion, or behind it
 SMOOTHING = 0.1
 """Seconds to either side over which a velocity is taken. To one side only, it would share noise
 with the step on that side, and that would pass for a latency."""
-_NOISE_AXES = np.eye(3)[list(bicycle.NOISE_AXES)]
+
+
+class Calibration(NamedTuple):
+    values: Floats
+    """`bicycle.CALIBRATION`, then the `SensorValues` of each sensor."""
+    odometry_levels: Floats
+    """Factors on the nominal variances of `bicycle.NOISES`."""
+    sensor_levels: Floats
+    """(sensors, PARTS), likewise."""
+
+    @classmethod
+    def of(cls, belief: Belief, drive: Drive) -> Calibration:
+        """Begin at the nominal noise, unless the filter has found more."""
+        noise, parts = belief.state.noise, len(posts.PARTS)
+        levels = [noise.of(SensorBlock(name))[:parts] for name in drive.sensor_names]
+        values = belief.state.mean[calibration_states(belief, drive)]
+        return cls(values, np.maximum(noise.of(ODOMETRY), 1.0), np.maximum(levels, 1.0))
 
 
 class Moment(NamedTuple):
@@ -28,12 +46,13 @@ class Moment(NamedTuple):
     totals: Totals
     velocity: Floats
     """Ahead, left and round."""
+    mount: Pose
     measured: Floats
-    """(n, 2) ranges and bearings, as if all were taken at `time`."""
+    """(n, 2) calibrated ranges and bearings, as if all were taken at `time`."""
 
 
 class Step(NamedTuple):
-    """The base frame's motion from one moment to the next. `stack` makes one of many."""
+    """The base frame's motion from one moment to the next."""
 
     pose: Floats
     by_calibration: Floats
@@ -43,39 +62,36 @@ class Step(NamedTuple):
     known_variances: Floats
 
 
-def moment_of(drive: Drive, index: int, values: Floats, assumptions: Assumptions) -> Moment:
-    look, sensor = drive.looks[index], drive.sensors[index]
-    _, latency, sweep_error = values[sensor_columns(sensor)].tolist()
-    declared = declared_sweep(look)
-    time = look.stamp + declared / 2 - latency if index else look.stamp
-    odometer, calibration = drive.odometer, values[:ODOMETRY_VALUES].tolist()
-    if declared:
-        look = timing.deskew(look, calibration, odometer, time, declared + sweep_error)
-    measured = np.array([look.ranges / assumptions.range_scales[sensor], look.bearings]).T
-    around = travel_between(odometer.totals(time - SMOOTHING), odometer.totals(time + SMOOTHING))
-    velocity = np.array(bicycle.true_motion(calibration, around)) / (2 * SMOOTHING)
-    return Moment(time, odometer.totals(time), velocity, measured)
+def calibration_states(belief: Belief, drive: Drive) -> Integers:
+    """Return where the values of a `Calibration` lie in the filter's state."""
+    return belief.state.indices([ODOMETRY, *map(SensorBlock, drive.sensor_names)])
 
 
-def odometry_lag(drive: Drive, values: Floats) -> float:
-    """Return what to add to the moments' times to make them the sensor's, if that stamps well.
+def sensor_columns(sensors: Integers) -> Integers:
+    """Return where the `SensorValues` of each of these sensors lie in a calibration's values."""
+    first = ODOMETRY_VALUES + SENSOR_VALUES * sensors
+    columns: Integers = first[..., None] + np.arange(SENSOR_VALUES)
+    return columns
 
-    A latency near that of a scan's first or last beam is the driver's intent; the rest is not.
-    """
-    look = drive.sightings.looks[0]
-    latency = values[sensor_columns(drive.sensors[look])].item(1)
-    lag = min(latency, latency - declared_sweep(drive.looks[look]), key=abs)
-    return lag if abs(lag) < LARGEST_LAG else 0.0
+
+def moment_of(drive: Drive, index: int, values: Floats) -> Moment:
+    look, calibration = drive.looks[index], values[:ODOMETRY_VALUES].tolist()
+    sensor = SensorValues(*values[sensor_columns(drive.sensors[index])].tolist())
+    time = sensor.middle(look) if index else look.stamp
+
+    def motion(seconds: float, since: float = 0.0) -> bicycle.Motion:
+        return bicycle.true_motion(calibration, drive.odometer.travel(time + since, time + seconds))
+
+    seen = sensor.ranged(deskewed(look, sensor, motion))
+    velocity = np.array(motion(SMOOTHING, -SMOOTHING)) / (2 * SMOOTHING)
+    measured = np.array([seen.ranges, seen.bearings]).T
+    return Moment(time, drive.odometer.totals(time), velocity, seen.mount, measured)
 
 
 def step_between(before: Moment, after: Moment, values: Floats, wheelbase: float) -> Step:
     travel = travel_between(before.totals, after.totals)
-    state = [0.0, 0.0, 0.0, *values[:ODOMETRY_VALUES].tolist()]
-    pose, by_state, by_motion = bicycle.move(state, travel)
-    variances = _NOISE_AXES * np.array(bicycle.noise_variances(travel, wheelbase))[:, None]
-    unseen = np.abs([travel.unseen_shift, travel.unseen_shift, travel.unseen_turn])
-    return Step(np.array(pose), by_state[:, 3:], by_motion, variances, unseen + CREEP**2)
-
-
-def stack(steps: list[Step]) -> Step:
-    return Step(*map(np.array, zip(*steps, strict=True)))
+    calibration = values[:ODOMETRY_VALUES].tolist()
+    pose, _, by_motion = bicycle.move(Pose(), bicycle.true_motion(calibration, travel))
+    by_calibration = by_motion @ bicycle.motion_jacobian(calibration, travel)
+    variances, known = bicycle.noise_variances(travel, wheelbase), np.add(travel.unseen, CREEP**2)
+    return Step(np.array(pose), by_calibration, by_motion, variances, known)

@@ -9,18 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.correction import UNCALIBRATED
+from ekf_localizer.measurements import range_bearing
+from ekf_localizer.measurements.posts import hidden_depths
 from ekf_localizer.readings import UNMATCHED
-from ekf_localizer.survey.calibration import (
-    ODOMETRY_VALUES,
-    Assumptions,
-    Calibration,
-    sensor_columns,
-)
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.frames import apply, compose, levers, project, rotations
 from ekf_localizer.survey.least_squares import Term
-from ekf_localizer.survey.moments import moment_of, stack, step_between
-from ekf_localizer.survey.sighting_model import Fit, fit_sightings
+from ekf_localizer.survey.moments import (
+    ODOMETRY_VALUES,
+    Calibration,
+    Step,
+    calibration_states,
+    moment_of,
+    sensor_columns,
+    step_between,
+)
 
 
 class Anchors(NamedTuple):
@@ -83,44 +88,42 @@ class Solution:
 class Problem:
     """The drive, timed and de-skewed by one calibration, and linear in any change to that."""
 
-    def __init__(self, drive: Drive, assumptions: Assumptions, values: Floats) -> None:
-        self.drive, self.assumptions, self._values = drive, assumptions, values
-        moments = [moment_of(drive, look, values, assumptions) for look in range(len(drive.looks))]
+    def __init__(self, drive: Drive, assumed: Belief, wheelbase: float, values: Floats) -> None:
+        self.drive, self._assumed, self._wheelbase, self._values = drive, assumed, wheelbase, values
+        moments = [moment_of(drive, look, values) for look in range(len(drive.looks))]
         self.times = np.array([moment.time for moment in moments])
         self.velocities = np.array([moment.velocity for moment in moments])
-        self.steps = stack(
-            [step_between(*pair, values, assumptions.wheelbase) for pair in pairwise(moments)]
-        )
+        self.mounts = np.array([moment.mount for moment in moments])
+        steps = [step_between(*pair, values, wheelbase) for pair in pairwise(moments)]
+        self.steps = Step(*map(np.array, zip(*steps, strict=True)))
         self.measured = np.concatenate([moment.measured for moment in moments])
         self.sensors = drive.sensors[drive.sightings.looks]
         """Of each sighting."""
-        self.measured[:, 0] -= values[sensor_columns(self.sensors)[:, 0]]
 
     def retimed(self, solution: Solution) -> tuple[Problem, Solution]:
         """Return the problem by the solution's calibration, with the poses at its new times."""
-        problem = Problem(self.drive, self.assumptions, solution.calibration.values)
+        problem = Problem(self.drive, self._assumed, self._wheelbase, solution.calibration.values)
         motions = self.velocities * (problem.times - self.times)[:, None]
         return problem, replace(solution, poses=compose(solution.poses, motions))
 
     def points(self, solution: Solution) -> Floats:
         """Return where each sighting lies, without regard to the calibration's latest change."""
-        sensors = compose(solution.poses, self.drive.mounts)[self.drive.sightings.looks]
+        sensors = compose(solution.poses, self.mounts)[self.drive.sightings.looks]
         return project(sensors, self._measured_as(solution, slice(None), solution.labels))
 
-    def fit(self, solution: Solution, rows: Integers, labels: Integers) -> Fit:
-        """Compare these sightings with these landmarks."""
+    def compare(
+        self, solution: Solution, rows: Integers, labels: Integers
+    ) -> tuple[Floats, Floats]:
+        """Compare these sightings with these landmarks, as `range_bearing.compare` does."""
         sightings = self.drive.sightings
-        looks = sightings.looks[rows]
-        fit = fit_sightings(
+        changes = (solution.calibration.values - self._values)[sensor_columns(self.drive.sensors)]
+        return range_bearing.compare(
             self._measured_as(solution, rows, labels),
-            solution.poses[looks],
-            self.drive.mounts[looks],
-            self.velocities[looks],
             sightings.sweep_offsets[rows],
             solution.positions[labels],
+            sightings.looks[rows],
+            np.hstack([solution.poses, self.velocities, self.mounts, UNCALIBRATED + changes]),
         )
-        change = (solution.calibration.values - self._values)[sensor_columns(self.sensors[rows])]
-        return fit._replace(residuals=fit.residuals - apply(fit.by_sensor, change))
 
     def noise_shares(self, solution: Solution, rows: Integers) -> Floats:
         """Return the (n, PARTS, 2) variances of these sightings at the levels learnt so far."""
@@ -144,29 +147,33 @@ class Problem:
 
     def sighting_term(self, solution: Solution) -> Term:
         rows = solution.rows
-        fit = self.fit(solution, rows, solution.labels[rows])
+        residuals, by_view = self.compare(solution, rows, solution.labels[rows])
         columns = [
             3 * self.drive.sightings.looks[rows, None] + np.arange(3),
-            _position_columns(solution, solution.labels[rows]),
             solution.poses.size + sensor_columns(self.sensors[rows]),
+            _position_columns(solution, solution.labels[rows]),
         ]
         variances = self.noise_shares(solution, rows).sum(axis=1)
-        return Term(fit.residuals, np.concatenate(fit[1:], 2), np.hstack(columns), variances)
+        jacobians = np.concatenate([by_view, -by_view[:, :, :2]], axis=2)
+        return Term(residuals, jacobians, np.hstack(columns), variances)
 
     def prior_term(self, solution: Solution, anchors: Anchors) -> Term:
         """Hold the start, and the calibration to what was assumed."""
-        assumed, stds = self.assumptions.calibration.values, self.assumptions.stds
+        state, states = self._assumed.state, calibration_states(self._assumed, self.drive)
+        assumed = state.mean[states]
         residuals = np.append(-solution.poses[0], assumed - solution.calibration.values)
         columns = np.append(np.arange(3), solution.poses.size + np.arange(len(assumed)))
-        variances = np.append(anchors.start_variances, stds**2)
+        variances = np.append(anchors.start_variances, state.prior_variances[states])
         ones = np.ones((len(columns), 1, 1))
         return Term(residuals[:, None], ones, columns[:, None], variances[:, None])
 
     def _measured_as(self, solution: Solution, rows: Integers | slice, labels: Integers) -> Floats:
         """Return the sightings with each centre as far behind the surface as its landmark's."""
         sightings, measured = self.drive.sightings, self.measured[rows].copy()
-        excess = np.append(solution.radii, np.nan)[labels] - sightings.radii[rows]
-        measured[:, 0] += np.nan_to_num(excess) * sightings.range_per_radius[rows]
+        depths = np.append(solution.radii, np.nan)[labels]
+        measured[:, 0] += hidden_depths(
+            depths, sightings.radii[rows], sightings.range_per_radius[rows]
+        )
         return measured
 
 

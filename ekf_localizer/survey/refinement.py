@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from ekf_localizer.arrays import Floats
-from ekf_localizer.localization.noise_levels import HIGHEST, LOWEST
-from ekf_localizer.survey.calibration import Calibration
-from ekf_localizer.survey.least_squares import Solver, Term
-from ekf_localizer.survey.moments import CREEP
-from ekf_localizer.survey.ordering import elimination_order
+from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.filtering.noise import HIGHEST, LOWEST
+from ekf_localizer.geometry import fit_pose
+from ekf_localizer.survey.least_squares import Solver, Term, factorize
 from ekf_localizer.survey.problem import Anchors, Problem, Solution, anchor_term
 
 HUBER_THRESHOLD = 3.0  # standard deviations
@@ -63,20 +63,6 @@ def solver_at(problem: Problem, solution: Solution, anchors: Anchors, loss: Loss
     return Solver(terms, elimination_order(problem, solution))
 
 
-def excess_noise(problem: Problem, learnt: Calibration) -> float:
-    """Return how many times the assumed variance the drive shows, where that is most."""
-    assumed, sightings = problem.assumptions.calibration, problem.drive.sightings
-    motion = problem.steps.variances.sum(axis=0)
-
-    def variances(calibration: Calibration) -> tuple[Floats, Floats]:
-        levels = calibration.sensor_levels[problem.sensors, :, None]
-        sighted = (levels * sightings.variances).sum(axis=1) + sightings.lasting
-        return calibration.odometry_levels @ motion + CREEP**2, sighted
-
-    by_motion, by_sighting = map(np.divide, variances(learnt), variances(assumed))
-    return float(max(by_motion.max(), np.median(by_sighting, axis=0).max()))
-
-
 def _weighted(term: Term, loss: Loss) -> Term:
     return term._replace(variances=term.variances / loss(term)[:, None])
 
@@ -109,3 +95,59 @@ def _rescaled(levels: Floats, evidence: Floats) -> Floats:
     shown, expected = np.moveaxis(evidence + INERTIA, -1, 0)
     rescaled: Floats = np.clip(levels * shown / expected, LOWEST**2, HIGHEST**2)
     return rescaled
+
+
+STRETCH = 32  # poses
+
+
+def elimination_order(problem: Problem, solution: Solution) -> Integers:
+    poses, values, positions = solution.split(np.arange(solution.size, dtype=float))
+    is_joint = np.arange(len(poses)) % STRETCH == 0
+    left = [*poses[is_joint], *positions]
+    places = factorize(_ties(problem, solution), "MMD_AT_PLUS_A").perm_c
+    ordered = (left[node] for node in places.argsort())
+    return np.concatenate([poses[~is_joint].ravel(), *ordered, values]).astype(np.int64)
+
+
+def _ties(problem: Problem, solution: Solution) -> sparse.csc_matrix:
+    """Return which joints and landmarks share a stretch, as a positive definite matrix."""
+    stretches = np.arange((len(solution.poses) - 1) // STRETCH + 1)
+    count, rows = len(stretches), solution.rows
+    owners = [stretches, stretches[:-1], problem.drive.sightings.looks[rows] // STRETCH]
+    nodes = np.concatenate([stretches, stretches[1:], count + solution.labels[rows]])
+    shape = count, count + len(solution.positions)
+    members = sparse.csr_matrix((np.ones(len(nodes)), (np.concatenate(owners), nodes)), shape)
+    return members.T @ members + sparse.identity(shape[1])
+
+
+SAMPLES = 64
+LASTING = 4.0  # m driven plus rad turned, over which the errors in one landmark's sightings last
+LEAST_STD = 0.001  # m
+LEAST_POSE_VARIANCE = 1e-10
+
+
+class Uncertainty(NamedTuple):
+    landmark_stds: Floats
+    """In each coordinate, against the map as a whole."""
+    pose_covariances: Floats
+    """(looks, 3, 3), against whatever fixes the frame."""
+
+
+def uncertainty(
+    problem: Problem, solution: Solution, anchors: Anchors, mapped: Booleans
+) -> Uncertainty:
+    solver, rows = solver_at(problem, solution, anchors, student), solution.rows
+    stretches = np.cumsum(np.abs(np.diff(solution.poses, axis=0, prepend=0)).sum(axis=1)) // LASTING
+    keys = stretches[problem.drive.sightings.looks[rows]] * len(mapped) + solution.labels[rows]
+    clusters = np.unique(keys, return_inverse=True)[1]
+    positions = solution.positions[mapped]
+    squares, moments = np.zeros(len(positions)), np.zeros((len(solution.poses), 3, 3))
+    for _ in range(SAMPLES):
+        poses, _, shifts = solution.split(solver.sample_error(SIGHTING_TERM, clusters))
+        moments += poses[:, :, None] * poses[:, None, :]
+        moved = positions + shifts[mapped]
+        if len(positions) > 2 and not len(anchors.positions):
+            moved = fit_pose(moved, positions).transform(moved)
+        squares += ((moved - positions) ** 2).mean(axis=1)
+    covariances = moments / SAMPLES + LEAST_POSE_VARIANCE * np.eye(3)
+    return Uncertainty(np.sqrt(squares / SAMPLES + LEAST_STD**2), covariances)

@@ -12,17 +12,15 @@ from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.health import CONFIRMATION_TIME
 from ekf_localizer.readings import NO_ID
-from ekf_localizer.survey.alignment import fit_to_path
-from ekf_localizer.survey.anchoring import require_agreement
+from ekf_localizer.survey.anchoring import fit_to_path, require_agreement
 from ekf_localizer.survey.drive import NoLandmarksError
 from ekf_localizer.survey.frames import compose, rotations
 from ekf_localizer.survey.labelling import ids_of
-from ekf_localizer.survey.moments import odometry_lag
 from ekf_localizer.survey.notes import drive_notes, existing_notes, fit_notes, jump_notes
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
+from ekf_localizer.survey.refinement import uncertainty
 from ekf_localizer.survey.selection import LEAST_PRESENCE, presence, worth_mapping
 from ekf_localizer.survey.shapes import describe
-from ekf_localizer.survey.uncertainty import uncertainty
 
 STD_DECIMALS = 4
 POOR_ALIGNMENT = 0.25  # m
@@ -75,9 +73,12 @@ class Survey:
 
 
 def conclude(
-    problem: Problem, solution: Solution, anchors: Anchors, existing: LandmarkMap
+    problem: Problem, solution: Solution, anchors: Anchors, existing: LandmarkMap, lag: float
 ) -> Survey:
-    """Add what is worth mapping, in the frame of the start, to a map that may be empty."""
+    """Add what is worth mapping, in the frame of the start, to a map that may be empty.
+
+    Odometry trails the motion by `lag`.
+    """
     landmarks, known = describe(problem, solution), len(existing)
     presences = presence(problem, solution, landmarks)
     missing = presences[:known] < LEAST_PRESENCE
@@ -106,7 +107,7 @@ def conclude(
     return Survey(
         LandmarkMap([*existing.landmarks, *added], existing.frame_id),
         len(added),
-        times + odometry_lag(problem.drive, solution.calibration.values),
+        times - lag,
         solution.poses[looks],
         covariances[looks],
         confirmed,

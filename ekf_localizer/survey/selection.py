@@ -11,8 +11,8 @@ from scipy.spatial import cKDTree
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.localization.association import GATE
-from ekf_localizer.measurements.visibility import FieldOfView, Glance, Velocity
+from ekf_localizer.measurements.joint import GATE
+from ekf_localizer.measurements.visibility import FieldOfView, Visibility
 from ekf_localizer.readings import NO_ID, Observations
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.labelling import ids_of, misfits, scatters
@@ -54,9 +54,10 @@ def presence(problem: Problem, solution: Solution, landmarks: list[Landmark]) ->
     shown, chances = np.ones(count), np.ones(count)
     for index in _witnesses(problem):
         look, pose = drive.looks[index], Pose(*solution.poses[index])
-        speed, _, yaw_rate = problem.velocities[index]
-        glance = Glance(_emptied(look), Velocity(speed, yaw_rate), views[look.sensor])
-        in_view = np.array(list(glance.absent(suspects, pose, np.zeros((3, 3)))), np.int64)
+        visibility = Visibility(
+            _emptied(look), problem.velocities[index].tolist(), views[look.sensor]
+        )
+        in_view = np.array(list(visibility.absent(suspects, pose, np.zeros((3, 3)))), np.int64)
         if look.outlines is None:
             sights = solution.positions[in_view] - pose.compose(look.mount)[:2]
             in_view = in_view[np.hypot(*sights.T) < reaches[in_view]]

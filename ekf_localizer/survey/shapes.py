@@ -100,7 +100,7 @@ def _wall(problem: Problem, solution: Solution, rows: Integers) -> _Wall | None:
         look = drive.sightings.looks[row]
         outlines = drive.looks[look].outlines
         if outlines and (wall := _wall_in_scan(outlines, row - drive.starts[look])):
-            heading = solution.poses[look, 2] + drive.mounts[look, 2]
+            heading = solution.poses[look, 2] + problem.mounts[look, 2]
             walls.append((wall.facing + heading, wall.strip_width))
     if not walls:
         return None

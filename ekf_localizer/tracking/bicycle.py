@@ -10,8 +10,7 @@ import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.nonlinear import Model
-from ekf_localizer.geometry import Pose
-from ekf_localizer.motion.arc import chord_ratio, chord_ratio_slope, follow_arc
+from ekf_localizer.geometry import Pose, chord_ratio, chord_ratio_slope, follow_arc
 from ekf_localizer.tracking.constant_velocity import integrated_noise
 
 SPEED, HEADING, TURN_RATE = 2, 3, 4

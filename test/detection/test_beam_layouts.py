@@ -54,7 +54,7 @@ def test_a_pole_torn_by_a_turning_sweep_holds_at_mid_sweep_and_is_trusted_less(t
     ranges = np.r_[at_start.ranges[:360], at_end.ranges[360:]]
     landmarks = [pole(3, 0.0)]
     torn = detect(replace(at_start, ranges=ranges, time_increment=1e-4), landmarks)
-    whole = detect(scan_of(landmarks, start=0.0), landmarks)
+    whole = detect(scan_of(landmarks), landmarks)
     assert torn.outlines.sweep_fractions == pytest.approx([0.5], abs=0.01)
     assert abs(errors(torn, landmarks)[0, 1]) < 0.005
     assert torn.outlines.noise[0, 1] > 5 * whole.outlines.noise[0, 1]

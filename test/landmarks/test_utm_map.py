@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.motion.arc import follow_arc
 from ekf_localizer.readings import Observations, Odometry
 
 POSTS = np.random.default_rng(0).uniform(-12, 12, (10, 2)).round(3)

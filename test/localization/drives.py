@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import recoveries
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.motion.arc import follow_arc
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry
 from ekf_localizer.simulation.catalogue import make_scenario

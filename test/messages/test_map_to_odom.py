@@ -1,8 +1,7 @@
 import pytest
 
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.localization.results import State
-from ekf_localizer.motion.arc import follow_arc
 from test.messages.build import odometry, planar_tf, scan, tf
 from test.messages.drive import new_pipeline
 

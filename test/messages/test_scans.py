@@ -14,12 +14,17 @@ RANGE_MAX = 12.7  # Rounds down in 32 bits.
 
 
 @pytest.mark.parametrize(
-    "no_return", [0, -1, np.inf, -np.inf, np.nan, SIGNALLING_NAN, RANGE_MAX, RANGE_MAX + 1]
+    ("no_return", "read"),
+    [
+        *((free, np.inf) for free in (np.inf, RANGE_MAX, RANGE_MAX + 1)),
+        *((invalid, np.nan) for invalid in (0, -1, np.nan, SIGNALLING_NAN)),
+        (-np.inf, -np.inf),
+    ],
 )
-def test_every_way_to_say_no_return_becomes_inf(no_return):
+def test_only_a_beam_that_met_nothing_is_free_space(no_return, read):
     message = scan(100.0, range_min=0.0, range_max=RANGE_MAX)
     message.ranges[1] = no_return
-    assert started_intake().on_scan(message).ranges.tolist() == [1.0, np.inf, 3.0]
+    np.testing.assert_equal(started_intake().on_scan(message).ranges, [1.0, read, 3.0])
 
 
 @pytest.mark.parametrize("unset", [0.0, np.nan, -1.0])
@@ -30,14 +35,14 @@ def test_range_limits_that_are_not_filled_in_exclude_nothing(unset):
 
 def test_the_range_parameters_narrow_the_scans_own_limits():
     reading = started_intake(laser_min_range=1.5, laser_max_range=2.5).on_scan(scan(100.0))
-    assert reading.ranges.tolist() == [np.inf, 2.0, np.inf]
+    assert reading.ranges.tolist() == [-np.inf, 2.0, np.inf]
     assert (reading.range_min, reading.range_max) == (1.5, 2.5)
 
 
 def test_the_array_type_of_rclpy_is_read_and_left_unchanged():
     message = scan(100.0)
     message.ranges = array.array("f", [0.0, 2.0])
-    assert started_intake().on_scan(message).ranges.tolist() == [np.inf, 2.0]
+    np.testing.assert_equal(started_intake().on_scan(message).ranges, [np.nan, 2.0])
     assert message.ranges.tolist() == [0.0, 2.0]
 
 

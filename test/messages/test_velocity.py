@@ -3,12 +3,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from ekf_localizer.messages.twist_habits import SAMPLING_LAG, WORLD_TWIST, ZERO_TWIST
 
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.odometry import carry
-from ekf_localizer.messages.twist_habits import SAMPLING_LAG, WORLD_TWIST, ZERO_TWIST
-from ekf_localizer.motion.arc import follow_arc
 from ekf_localizer.parameters.definitions import Parameters
 from test.messages.build import odometry, tf
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from ekf_localizer.geometry import arc_between, follow_arc
 from ekf_localizer.motion import bicycle
-from ekf_localizer.motion.arc import arc_between, follow_arc
 from test.derivatives import numerical_jacobian
 
 PERFECT = [float(name.endswith("scale")) for name in bicycle.CALIBRATION]

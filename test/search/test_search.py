@@ -8,11 +8,10 @@ import pytest
 
 from benchmarks import starts
 from benchmarks.recoveries import estimates, is_near
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import State
-from ekf_localizer.motion.arc import follow_arc
 from ekf_localizer.readings import Observations, Odometry
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.layout import numbered, poles

@@ -9,8 +9,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.geometry import Pose
-from ekf_localizer.motion.arc import follow_arc
+from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.simulation.gazebo import ROUTE, build_world
 from ekf_localizer.simulation.pursuit import pursue
 

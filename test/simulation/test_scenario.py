@@ -7,8 +7,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.motion.arc import follow_arc
+from ekf_localizer.geometry import Pose, follow_arc, wrap
 from ekf_localizer.readings import Odometry, Scan
 from ekf_localizer.simulation.catalogue import SCENARIOS, make_scenario
 from ekf_localizer.simulation.lidar import Lidar
