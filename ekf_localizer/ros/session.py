@@ -45,6 +45,7 @@ class Session:
     def __init__(self, node: Node, pipeline: Pipeline, outputs: Outputs) -> None:
         self.received = 0
         """How many messages have been read."""
+        self._is_open = True  # The executor still calls what it had queued before `close`.
         self._node = node
         self._pipeline = pipeline
         self._outputs = outputs
@@ -74,8 +75,9 @@ class Session:
         self, kind: type, topic: str, handler: Handler, qos: QoSProfile, raw: bool = False
     ) -> Subscription:
         def receive(message: Message) -> None:
-            self.received += 1
-            handler(message)
+            if self._is_open:
+                self.received += 1
+                handler(message)
 
         return self._node.create_subscription(
             kind, topic, receive, qos, event_callbacks=NO_SUBSCRIPTION_EVENTS, raw=raw
@@ -86,6 +88,7 @@ class Session:
         return self._pipeline.intake.clock.odometry_stamp
 
     def close(self) -> None:
+        self._is_open = False
         self._node.destroy_timer(self._timer)
         for subscription in self._subscriptions:
             self._node.destroy_subscription(subscription)
@@ -159,6 +162,8 @@ class Session:
         return self._pipeline.localizer.state if self._hears_odometry else State.WAITING
 
     def _report(self) -> None:
+        if not self._is_open:
+            return
         report = self._health.examine()
         if any(finding.cause == ODOMETRY_SILENT for finding in report.findings):
             self._hears_odometry = False

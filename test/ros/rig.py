@@ -136,11 +136,16 @@ class Rig:
         return abs(complex(offset.x, offset.y))
 
     def call(self, kind, service, **request):
+        return self.answer_to(self._request(kind, service, **request))
+
+    def answer_to(self, request):
+        self.wait_for(request.done)
+        return request.result()
+
+    def _request(self, kind, service, **request):
         if service not in self._clients:
             self._clients[service] = self._answered_client(kind, service)
-        answer = self._clients[service].call_async(kind.Request(**request))
-        self.wait_for(answer.done)
-        return answer.result()
+        return self._clients[service].call_async(kind.Request(**request))
 
     def _answered_client(self, kind, service):
         """Fast DDS drops answers until the server has found the client. Wait with empty calls."""
@@ -150,8 +155,11 @@ class Rig:
         return client
 
     def transition(self, name):
+        return self.answer_to(self.request_transition(name)).success
+
+    def request_transition(self, name):
         transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
-        return self.call(ChangeState, f"{self.name}/change_state", transition=transition).success
+        return self._request(ChangeState, f"{self.name}/change_state", transition=transition)
 
     def lifecycle_state(self):
         return self.call(GetState, f"{self.name}/get_state").current_state.label

@@ -1,13 +1,18 @@
 """The node as Nav2's lifecycle manager and Simple Commander treat it."""
 
+from dataclasses import replace
+from itertools import islice
+
 from bond.msg import Status
 from geometry_msgs.msg import PoseWithCovarianceStamped
 
 from ekf_localizer.ros.conversions import fill_pose
 from ekf_localizer.ros.runtime import latched
-from test.ros.rig import YARD, messages
+from ekf_localizer.ros.simulator import MESSAGES
+from test.ros.rig import YARD, messages, starting_at
 
 MANAGED = {"autostart": False}
+CYCLES = 500
 
 
 def test_it_stands_in_for_amcl(start):
@@ -85,3 +90,26 @@ def test_it_survives_cycles_under_traffic_and_tracks_again(start):
     assert rig.transition("deactivate")
     rig.wait_for(lambda: rig.status == "waiting")
     rig.wait_for(lambda: not rig.robot.publishers["odom"].get_subscription_count())
+
+
+def test_messages_that_are_queued_behind_a_transition_are_not_handled(start):
+    """Every cycle ends with messages on their way, and every second one is cleaned up at once."""
+    stream = MESSAGES.stream(replace(YARD, duration=1e4))
+    rig = start(starting_at(YARD.initial_pose))
+    rig.wait_until_heard()
+    for cycle in range(CYCLES):
+        while rig.status == "waiting":
+            rig.drive([next(stream)])
+        down = ["deactivate", "cleanup"][: 1 + cycle % 2]
+        requests = []
+        for transition in down:
+            for sent in islice(stream, 10):
+                rig.robot.send(sent)
+            requests.append(rig.request_transition(transition))
+        for sent in islice(stream, 10):
+            rig.robot.send(sent)
+        assert all(rig.answer_to(request).success for request in requests)
+        assert rig.lifecycle_state() == ("unconfigured" if cycle % 2 else "inactive")
+        assert rig.log.endswith("Status: waiting\n")
+        assert all(map(rig.transition, ["configure", "activate"][-len(down) :]))
+        rig.wait_for(lambda: rig.status == "waiting")
