@@ -30,6 +30,8 @@ class FrameTree:
         if len(links) >= MAX_FRAMES and child not in links:
             return False
         links[child] = link
+        if static:  # As in tf2, the last to come holds, whichever topic it came on.
+            self._links.pop(child, None)
         return True
 
     def lookup(self, parent: str, child: str) -> Transform | None:
@@ -45,12 +47,8 @@ class FrameTree:
         return None
 
     def links_above(self, frame: str) -> set[tuple[str, str]]:
-        """Return the parent and child of each link from `frame` up that comes on /tf."""
-        return {
-            (parent, child)
-            for child, parent in pairwise(self.ancestry(frame))
-            if child in self._links
-        }
+        """Return the parent and child of each link from `frame` up. Any may come on /tf next."""
+        return {(parent, child) for child, parent in pairwise(self.ancestry(frame))}
 
     def disputed(self, frame: str) -> list[str]:
         """Return the frames, from `frame` up, that /tf and /tf_static put in different places."""

@@ -59,6 +59,14 @@ def test_a_mount_that_tf_and_tf_static_dispute_is_pointed_out(x, causes):
     assert [finding.cause for finding in input_findings(intake)] == causes
 
 
+def test_a_frame_that_moves_between_tf_and_tf_static_follows_the_last_writer():
+    intake = started_intake()
+    for step, (x, static) in enumerate([(0.3, False), (0.4, True), (0.5, False), (0.6, True)]):
+        intake.on_tf(tf("base_link", "laser", (x, 0, 0)), static)
+        assert intake.on_scan(scan(100.0 + step / 10)).mount == Pose(x)
+    assert not list(input_findings(intake))
+
+
 def test_frames_past_the_limit_are_refused_and_known_ones_go_on():
     intake = started_intake()
     for number in range(MAX_FRAMES + 5):
