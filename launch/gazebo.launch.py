@@ -8,6 +8,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     IncludeLaunchDescription,
+    LogInfo,
     OpaqueFunction,
     RegisterEventHandler,
     SetEnvironmentVariable,
@@ -19,6 +20,7 @@ from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
 
+from ekf_localizer.ros.loopback import stay_on_loopback
 from ekf_localizer.simulation.gazebo import LIDAR, build_world
 
 FILES = PathJoinSubstitution([FindPackageShare("ekf_localizer"), "gazebo"])
@@ -34,6 +36,10 @@ def include(package: str, name: str, **arguments: object) -> IncludeLaunchDescri
 def gz_sim(*arguments: str) -> IncludeLaunchDescription:
     for_a_shell = shlex.join(arguments)
     return include("ros_gz_sim", "gz_sim.launch.py", gz_args=for_a_shell, on_exit_shutdown="true")
+
+
+def keep_from_real_robots(_: LaunchContext) -> list[Action]:
+    return [LogInfo(msg=f"To join from another terminal: {stay_on_loopback()}")]
 
 
 def gazebo(context: LaunchContext) -> list[Action]:
@@ -86,8 +92,7 @@ def generate_launch_description() -> LaunchDescription:
                 default_value=PathJoinSubstitution([FILES, "params.yaml"]),
                 description="The localizer's parameter file",
             ),
-            # The car's cmd_vel must never reach a real robot on the network.
-            SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
+            OpaqueFunction(function=keep_from_real_robots),
             SetEnvironmentVariable("GZ_IP", "127.0.0.1"),
             OpaqueFunction(function=gazebo),
             bridge,

@@ -2,6 +2,7 @@
 
 ROS_NAMES = frozenset(
     {
+        "allow_parameter_qos_overrides",
         "autostart_node",
         "bond_disable_heartbeat_timeout",
         "bond_heartbeat_period",
@@ -24,6 +25,8 @@ AMCL_NAMES = frozenset(
         "first_map_only_",
         "freespace_downsampling",
         "initial_pose.z",
+        "initialize_at_saved_pose",
+        "introspection_mode",
         "lambda_short",
         "laser_likelihood_max_dist",
         "laser_model_type",
@@ -33,11 +36,13 @@ AMCL_NAMES = frozenset(
         "min_particles",
         "pf_err",
         "pf_z",
+        "random_seed",
         "recovery_alpha_fast",
         "recovery_alpha_slow",
         "resample_interval",
         "robot_model_type",
         "save_pose_rate",
+        "saved_pose_filepath",
         "sigma_hit",
         "update_min_a",
         "update_min_d",

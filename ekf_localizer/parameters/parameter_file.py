@@ -93,13 +93,13 @@ def _blocks(tree: Value, node: str) -> Iterator[Block]:
 
 
 def _our_nodes(blocks: list[Block]) -> list[str]:
-    """Return the names of the blocks that apply, the one that takes precedence last."""
+    """Return the names of the blocks that apply, in the file's order: in ROS the later wins."""
     nodes = list(dict.fromkeys(node for node, _ in blocks))
     general = [node for node in nodes if node.rpartition("/")[2] in WILDCARDS]
     named = [node for node in nodes if node not in general]
     for name in NODE_NAMES:
         if ours := [node for node in named if node.rpartition("/")[2] == name]:
-            return _of_one_robot(general + ours)
+            return _of_one_robot([node for node in nodes if node in general + ours])
     if general:
         return _of_one_robot(general)
     if len(named) != 1 or not named[0]:

@@ -1,5 +1,7 @@
 """These need a full ROS: launch_ros, and this package built by colcon and sourced."""
 
+import os
+import re
 import signal
 import subprocess
 import time
@@ -20,10 +22,14 @@ PATIENCE = 60.0  # s
 
 
 @contextmanager
-def launched(log, *arguments):
+def launched(log, file, *arguments, **variables):
     stay_on_loopback()
-    command = ["ros2", "launch", "ekf_localizer", *arguments]
-    with log.open("wb") as out, subprocess.Popen(command, stdout=out, stderr=out) as process:
+    package = [] if isinstance(file, Path) else ["ekf_localizer"]
+    command, environment = ["ros2", "launch", *package, file, *arguments], os.environ | variables
+    with (
+        log.open("wb") as out,
+        subprocess.Popen(command, stdout=out, stderr=out, env=environment) as process,
+    ):
         try:
             yield
         finally:
@@ -50,8 +56,57 @@ def test_the_localizer_starts_in_a_namespace_and_ends_cleanly(tmp_path):
     assert "process has finished cleanly" in log.read_text()
 
 
-def test_the_demo_tracks(tmp_path):
+def test_the_map_argument_wins_over_the_parameter_file(tmp_path):
+    log, params = tmp_path / "log", tmp_path / "params.yaml"
+    params.write_text(
+        "/**: {ros__parameters: {wheelbase: 1.0}}\n"
+        "ekf_localizer: {ros__parameters: {map_file: old.yaml}}"
+    )
+    arguments = [f"map:={ROOT}/config/example_map.yaml", f"params_file:={params}"]
+    with launched(log, "localizer.launch.py", *arguments):
+        wait_for(log, "Status: waiting")
+    assert "example_map.yaml" in log.read_text()
+
+
+def test_the_demo_tracks_on_loopback(tmp_path):
     log = tmp_path / "log"
-    with launched(log, "demo.launch.py", "rviz:=false"):
+    with launched(log, "demo.launch.py", "rviz:=false", ROS_STATIC_PEERS="127.0.0.1"):
         wait_for(log, "Status: tracking")
+        nodes = re.findall(r"started with pid \[(\d+)", log.read_text())
+        environments = [Path(f"/proc/{pid}/environ").read_bytes() for pid in nodes]
+    assert [b"ROS_STATIC_PEERS" in each for each in environments] == [False, False]
+    assert "unset ROS_STATIC_PEERS" in log.read_text()
     assert log.read_text().count("process has finished cleanly") == 2
+
+
+@pytest.mark.skipif("rviz2" in packages.get_packages_with_prefixes(), reason="RViz is installed")
+def test_without_rviz_the_demo_runs_and_says_so(tmp_path):
+    log = tmp_path / "log"
+    with launched(log, "demo.launch.py"):
+        wait_for(log, "Status: tracking")
+    assert "RViz is missing" in log.read_text()
+    assert log.read_text().count("process has finished cleanly") == 2
+
+
+BRINGUP = """
+launch:
+- push_ros_namespace: {namespace: r1}
+- let: {name: lidar, value: front_scan}
+- include:
+    file: $(find-pkg-share ekf_localizer)/launch/nav2_localization.launch.py
+    arg: [{name: namespace, value: r1}, {name: map, value: %s}, {name: params_file, value: %s}]
+"""
+
+
+@pytest.mark.skipif(
+    not {"nav2_map_server", "nav2_lifecycle_manager"}
+    <= packages.get_packages_with_prefixes().keys(),
+    reason="Nav2 is not installed",
+)
+def test_included_as_by_nav2s_bringup_it_is_amcl_with_its_expanded_block(tmp_path):
+    log, params, bringup = tmp_path / "log", tmp_path / "nav2.yaml", tmp_path / "a.launch.yaml"
+    params.write_text("# $(var undefined)\namcl: {ros__parameters: {$(var lidar): 1}}")
+    bringup.write_text(BRINGUP % (ROOT / "config/example_map.yaml", params))
+    with launched(log, bringup):
+        wait_for(log, "[r1.amcl]: These parameters are unknown")
+    assert "ignored: 'front_scan'" in log.read_text()

@@ -59,7 +59,8 @@ def load(tmp_path):
     [
         *map(block, ["/**", "/*", "ekf_localizer", "/r1/ekf_localizer", "/**/amcl", "renamed"]),
         f"r1:\n  {block('ekf_localizer')}",
-        block("ekf_localizer") + block("/**", "wheelbase: 1"),
+        block("/**", "wheelbase: 1") + block("ekf_localizer"),
+        block("ekf_localizer", "wheelbase: 1") + block("/**"),
         block("amcl", "wheelbase: 1") + block("ekf_localizer"),
         block("/**") + block("planner", "wheelbase: 1"),
         block("/**") + block("/**", "use_sim_time: true"),
@@ -76,6 +77,12 @@ def test_a_nav2_file_loads_with_one_line_on_what_does_not_apply(load):
         base_frame_id="base_footprint", laser_max_range=100, transform_tolerance=1
     )
     assert note.endswith(": alpha1, initial_pose.z, max_particles, robot_model_type.")
+
+
+def test_what_lyricals_amcl_adds_is_listed_as_not_applying(load):
+    _, (note,) = load(block("amcl", "random_seed: -1, introspection_mode: disabled"))
+    assert "do not apply" in note
+    assert note.endswith(": introspection_mode, random_seed.")
 
 
 def test_an_assignment_overrides_the_file(load):

@@ -12,7 +12,7 @@ from ekf_localizer.ros.simulator import MESSAGES
 from test.ros.rig import YARD, messages, starting_at
 
 MANAGED = {"autostart": False}
-CYCLES = 500
+CYCLES = 1_000
 
 
 def test_it_stands_in_for_amcl(start):
