@@ -32,6 +32,7 @@ setup(
         "jinja2>=3.0",
         "lz4",
         "matplotlib>=3.5",
+        "mcap>=1.6",
         "numpy>=1.21",
         "PyYAML>=5.4",
         "rosbags>=0.11",

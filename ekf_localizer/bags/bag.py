@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 from tqdm import tqdm
 
-from ekf_localizer.bags.decoding import UNREADABLE, decoder
+from ekf_localizer.arrays import Floats
 from ekf_localizer.bags.salvage import zstd
 from ekf_localizer.bags.storage import KINDS, Storage, find_files
-from ekf_localizer.bags.topics import TF, Role, Topic
+from ekf_localizer.bags.topics import ODOMETRY, TF, Role, Topic
 from ekf_localizer.errors import InputError
+from ekf_localizer.messages.cdr import MALFORMED, decode_odometry, decode_transforms
 from ekf_localizer.messages.clock import ClockJump
-from ekf_localizer.messages.fields import Message
+from ekf_localizer.messages.fields import Message, frame_name
 from ekf_localizer.messages.intake import Intake, Reading
+from ekf_localizer.messages.odom_frame import OdomFrame
+from ekf_localizer.parameters.definitions import Parameters
 
+UNREADABLE = (SerdeError, zstd.ZstdError, *MALFORMED)
+# Most of a bag is of these two types, which rosbags takes three times as long over.
+DIRECT_DECODERS = {ODOMETRY: decode_odometry, TF: decode_transforms}
 OLD_TF = "tf/msg/tfMessage"  # ROS 1's first name for the same message.
 OPENING = 20  # readings; a jump within them shows that the very first stamp was a stray one
+PATH_PERIOD = 0.1  # s between the poses that are kept of the path in TF
 
 
 @contextmanager
@@ -59,7 +72,7 @@ class Bag:
         for name, decode, data in progress:
             try:
                 message = decode(zstd.decompress(data) if self._compressed_messages else data)
-            except (*UNREADABLE, zstd.ZstdError):
+            except UNREADABLE:
                 unreadable[name] += 1
             else:
                 yield name, message
@@ -73,8 +86,31 @@ class Bag:
         wanted = {*types.items(), *((name, OLD_TF) for name in topics if types[name] == TF)}
         for storage in self._storages:
             decoders = {name: decoder(types[name], storage.is_ros1) for name in topics}
-            for name, data in storage.messages(wanted):
-                yield name, decoders[name], data
+            for name, type_name, _, data in storage.messages(topics):
+                if (name, type_name) in wanted:
+                    yield name, decoders[name], data
+
+
+def decoder(type_name: str, ros1: bool) -> Callable[[bytes], Message]:
+    """Return a function that reads one message of this type, or raises one of `UNREADABLE`."""
+    if ros1:
+        return partial(_ros1_types().deserialize_ros1, typename=type_name)
+    if type_name in DIRECT_DECODERS:
+        return DIRECT_DECODERS[type_name]
+    return partial(_ros2_types().deserialize_cdr, typename=type_name)
+
+
+@cache
+def _ros2_types() -> Typestore:
+    """The types that are read are alike in every distribution, so the bag's own are not needed."""
+    return get_typestore(Stores.ROS2_HUMBLE)
+
+
+@cache
+def _ros1_types() -> Typestore:
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    return store
 
 
 def read_readings(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Reading]:
@@ -111,3 +147,37 @@ def _after_false_start(events: Iterator[Reading | ClockJump]) -> Iterator[Readin
         opening = [] if isinstance(event, ClockJump) else [*opening, event]
     yield from opening
     yield from events
+
+
+class MapFrameIntake(Intake):
+    """An intake that also notes where TF has the base in the map, by AMCL or a SLAM node."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        super().__init__(parameters)
+        self._map_frame = frame_name(parameters.global_frame_id) or "map"
+        self._odom = OdomFrame(self)
+        self._rows = array("d")
+        self._due = -np.inf
+
+    def on_tf(self, message: Message, static: bool) -> None:
+        super().on_tf(message, static)
+        self._odom.on_tf(message)
+
+    def on_odometry(self, message: Message) -> list[Reading | ClockJump]:
+        events = super().on_odometry(message)
+        base_in_odom, newest = self._odom.base_in_odom(), self.odometry.newest
+        if newest is not None and newest.stamp >= self._due:
+            self._due = newest.stamp + PATH_PERIOD
+            if odom_in_map := self.tree.lookup(self._map_frame, self.odom_frame):
+                self._rows.fromlist([newest.stamp, *odom_in_map.planar.compose(base_in_odom)])
+        return events
+
+    def path(self) -> Floats:
+        """Return rows of t, x, y and yaw."""
+        if not self._rows:
+            raise InputError(
+                f"No transform in the bag joins '{self._map_frame}' to '{self.odom_frame}', so "
+                "--align-to-tf has nothing to align to. Record /tf while AMCL or SLAM runs, or "
+                "name another frame with -p global_frame_id:=FRAME."
+            )
+        return np.asarray(self._rows).reshape(-1, 4)

@@ -20,7 +20,7 @@ from ekf_localizer.simulation.scenario import Scenario
 
 BAG, MAP, TRUTH, FACTS = "bag", "map.yaml", "truth.csv", "recording.yaml"
 TRUTH_RATE = 50.0
-JAZZY_BAG_VERSION: Final = 9
+BAG_VERSION: Final = 8  # Humble cannot read the QoS of later ones, nor MCAP without a plugin.
 
 _UNSET = interfaces.QosTime(0, 0)
 _LATCHED = interfaces.Qos(
@@ -73,7 +73,7 @@ def _write_truth(scenario: Scenario, path: Path) -> None:
 def _write_bag(scenario: Scenario, path: Path) -> None:
     store = get_typestore(Stores.ROS2_JAZZY)
     maker = MessageMaker(store.types.__getitem__, np.float32)
-    with Writer(path, version=JAZZY_BAG_VERSION, storage_plugin=StoragePlugin.MCAP) as writer:
+    with Writer(path, version=BAG_VERSION, storage_plugin=StoragePlugin.SQLITE3) as writer:
         connections = {
             topic: writer.add_connection(
                 f"/{topic}",

@@ -1,4 +1,4 @@
-"""Reading what is left of an MCAP or ROS 1 file that rosbags refuses as cut short or damaged.
+"""Reading what is left of a storage file that was cut short or is damaged.
 
 These readers ignore the file's index, go through it from the start, and skip what is broken.
 """
@@ -7,15 +7,23 @@ from __future__ import annotations
 
 import bz2
 import io
+import os
+import shutil
+import sqlite3
 import struct
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import lz4.frame  # type: ignore[import-untyped]
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.records import Channel, Chunk, McapRecord, Message, Schema
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -23,17 +31,19 @@ else:
     from backports import zstd as zstd
 
 LARGEST_RECORD = 1 << 28  # bytes; a damaged length must not exhaust the memory
-DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
-    b"zstd": zstd.ZstdDecompressor,
-    b"lz4": lz4.frame.LZ4FrameDecompressor,
-    b"bz2": bz2.BZ2Decompressor,
+DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "zstd": zstd.ZstdDecompressor,
+    "lz4": lz4.frame.LZ4FrameDecompressor,
+    "bz2": bz2.BZ2Decompressor,
 }
-BROKEN = (struct.error, KeyError, ValueError, OSError, RuntimeError, zstd.ZstdError)
+BROKEN = (struct.error, KeyError, ValueError, OSError, RuntimeError, zstd.ZstdError, McapError)
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
-MCAP_SCHEMA, MCAP_CHANNEL, MCAP_MESSAGE, MCAP_CHUNK = 3, 4, 5, 6
+MCAP_RECORD_HEAD = struct.Struct("<BQ")  # Its kind and its size.
 ROS1_MAGIC = b"#ROSBAG V2.0\n"
 ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
+SQLITE_LEAF = b"\x0d"  # The first byte of a page that holds rows.
+MESSAGE_COLUMNS = "id, topic_id, timestamp, data"
 
 Record = TypeVar("Record")
 
@@ -47,47 +57,92 @@ class RawMessage(NamedTuple):
 
 
 def salvage_mcap(path: Path) -> Iterator[RawMessage]:
-    channels = _mcap_channels(path)
-    for kind, body in _records(path, MCAP_MAGIC, _mcap_records):
-        if kind == MCAP_MESSAGE:
-            with suppress(*BROKEN):
-                channel, _, time = struct.unpack_from("<HIQ", body)
-                yield RawMessage(*channels[channel], time, body[22:])
-
-
-def _mcap_channels(path: Path) -> dict[int, tuple[str, str]]:
-    """Read these first: if the chunk that has them is lost, the file's end repeats them."""
-    schemas: dict[int, str] = {}
+    # Channels first: if the chunk that has them is lost, the file's end repeats them.
+    types: dict[int, str] = {}
     channels: dict[int, tuple[str, str]] = {}
-    for kind, body in _records(path, MCAP_MAGIC, _mcap_records):
-        with suppress(*BROKEN):
-            if kind == MCAP_SCHEMA:
-                schemas.setdefault(struct.unpack_from("<H", body)[0], _sized(body, 2).decode())
-            elif kind == MCAP_CHANNEL:
-                channel, schema = struct.unpack_from("<HH", body)
-                channels.setdefault(channel, (_sized(body, 4).decode(), schemas[schema]))
-    return channels
+    for record in _records(path, MCAP_MAGIC, _mcap_records):
+        if isinstance(record, Schema):
+            types.setdefault(record.id, record.name)
+        elif isinstance(record, Channel) and record.schema_id in types:
+            channels.setdefault(record.id, (record.topic, types[record.schema_id]))
+    for record in _records(path, MCAP_MAGIC, _mcap_records):
+        if isinstance(record, Message) and record.channel_id in channels:
+            yield RawMessage(*channels[record.channel_id], record.log_time, record.data)
 
 
-def _mcap_records(stream: BinaryIO, in_chunk: bool = False) -> Iterator[tuple[int, bytes]]:
-    while len(head := stream.read(9)) == 9:
-        kind, size = struct.unpack("<BQ", head)
+def _mcap_records(stream: BinaryIO, in_chunk: bool = False) -> Iterator[McapRecord]:
+    """mcap's own loop ends at the first broken record, and drops all of a chunk that is cut."""
+    while len(head := stream.read(MCAP_RECORD_HEAD.size)) == MCAP_RECORD_HEAD.size:
+        kind, size = MCAP_RECORD_HEAD.unpack(head)
         if not kind:  # The zeros that a power cut leaves.
             return
         body = stream.read(min(size, LARGEST_RECORD))
-        if kind == MCAP_CHUNK and not in_chunk:
-            with suppress(*BROKEN):
-                yield from _mcap_records(_mcap_chunk(body, whole=len(body) == size), in_chunk=True)
-        elif len(body) == size:
-            yield kind, body
+        fields, whole = ReadDataStream(io.BytesIO(body)), len(body) == size
+        with suppress(*BROKEN, OverflowError):
+            if kind == Opcode.CHUNK and not in_chunk:
+                chunk = Chunk.read(fields)
+                records = _decompress(chunk.compression, chunk.data)
+                if not whole or chunk.uncompressed_crc in (0, zlib.crc32(records)):
+                    yield from _mcap_records(io.BytesIO(records), in_chunk=True)
+            elif whole and kind == Opcode.MESSAGE:
+                yield Message.read(fields, size)
+            elif whole and kind in (Opcode.SCHEMA, Opcode.CHANNEL):
+                yield (Schema if kind == Opcode.SCHEMA else Channel).read(fields)
 
 
-def _mcap_chunk(body: bytes, whole: bool) -> BinaryIO:
-    (checksum,) = struct.unpack_from("<I", body, 24)
-    compression = _sized(body, 28)
-    records = _decompress(compression, body[40 + len(compression) :])
-    spoilt = whole and checksum and zlib.crc32(records) != checksum
-    return io.BytesIO(b"" if spoilt else records)
+def salvage_sqlite(path: Path) -> Iterator[RawMessage]:
+    """Have sqlite read each page of rows as if it were the whole table.
+
+    It reaches a row only through the pages above it, and those may be written last: asked in the
+    usual way, half of a file can yield no row at all.
+    """
+    with tempfile.TemporaryDirectory() as folder, suppress(sqlite3.DatabaseError, ValueError):
+        copy = Path(folder, "bag.db3")
+        for ending in ("", "-wal"):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{ending}", f"{copy}{ending}")
+        with _lenient_database(copy) as database:  # Closing it takes in a killed recorder's log.
+            (page_size,) = database.execute("PRAGMA page_size").fetchone()
+            rows = _rows(database, "SELECT id, name, type FROM topics")
+            topics = {key: (str(name), str(type_name)) for key, name, type_name in rows}
+        pages = _leaf_pages(copy, page_size)
+        with _lenient_database(copy) as database:
+            ids = {page: {key for (key,) in _rows_on(database, page, "id")} for page in pages}
+            seen: set[int] = set()  # A page that was freed may repeat rows.
+            for page in sorted(filter(ids.get, ids), key=lambda page: min(ids[page])):
+                for key, topic, time, data in _rows_on(database, page, MESSAGE_COLUMNS):
+                    if key not in seen and topic in topics:
+                        seen.add(key)
+                        yield RawMessage(*topics[topic], time, data)
+
+
+def _lenient_database(path: Path) -> closing[sqlite3.Connection]:
+    database = sqlite3.connect(path)
+    database.execute("PRAGMA writable_schema = ON")  # Or a short file is refused whole.
+    return closing(database)
+
+
+def _leaf_pages(path: Path, page_size: int) -> list[int]:
+    count = path.stat().st_size // page_size
+    os.truncate(path, count * page_size)  # sqlite would fill up a part of a page with zeros.
+    with path.open("rb") as file:
+        return [page + 1 for page in range(count) if file.read(page_size)[:1] == SQLITE_LEAF]
+
+
+def _rows_on(database: sqlite3.Connection, page: int, columns: str) -> Iterator[tuple[Any, ...]]:
+    """Return those of the page's rows that have the shape of a message."""
+    database.rollback()  # A transaction that has met a broken page may write no more.
+    database.execute("UPDATE sqlite_master SET rootpage = ? WHERE name = 'messages'", [page])
+    database.execute("PRAGMA writable_schema = RESET")  # Reads the schema anew.
+    database.execute("PRAGMA writable_schema = ON")
+    shape = "typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
+    return _rows(database, f"SELECT {columns} FROM messages NOT INDEXED WHERE {shape}")
+
+
+def _rows(database: sqlite3.Connection, query: str) -> Iterator[tuple[Any, ...]]:
+    """Yield the rows up to one that is broken."""
+    with suppress(sqlite3.DatabaseError):
+        yield from database.execute(query)
 
 
 def salvage_ros1(path: Path) -> Iterator[RawMessage]:
@@ -117,9 +172,8 @@ def _ros1_records(
             size = _ros1_size(stream)
             if header[b"op"] == ROS1_CHUNK and not in_chunk:
                 body = stream.read(size or LARGEST_RECORD)  # A chunk never closed has no size yet.
-                yield from _ros1_records(
-                    io.BytesIO(_decompress(header[b"compression"], body)), True
-                )
+                records = _decompress(header[b"compression"].decode(), body)
+                yield from _ros1_records(io.BytesIO(records), in_chunk=True)
             elif len(body := stream.read(size)) == size:
                 yield header, body
 
@@ -132,10 +186,10 @@ def _ros1_size(stream: BinaryIO) -> int:
 def _ros1_fields(data: bytes) -> dict[bytes, bytes]:
     fields, position = {}, 0
     while position < len(data):
-        field = _sized(data, position)
-        name, value = field.split(b"=", 1)
+        (size,) = struct.unpack_from("<I", data, position)
+        position += 4 + size
+        name, value = data[position - size : position].split(b"=", 1)
         fields[name] = value
-        position += 4 + len(field)
     return fields
 
 
@@ -147,15 +201,9 @@ def _records(
             yield from read(stream)
 
 
-def _sized(data: bytes, position: int) -> bytes:
-    """Return the bytes that follow their 32-bit count."""
-    (size,) = struct.unpack_from("<I", data, position)
-    return data[position + 4 : position + 4 + size]
-
-
-def _decompress(compression: bytes, data: bytes) -> bytes:
+def _decompress(compression: str, data: bytes) -> bytes:
     """Return as much as `data` holds, even if its end is missing."""
-    if compression in (b"", b"none"):
+    if compression in ("", "none"):
         return data
     try:
         records: bytes = DECOMPRESSORS[compression]().decompress(data, LARGEST_RECORD)

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import re
 import shutil
+import sqlite3
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
-from rosbags import rosbag1, rosbag2
+from mcap.reader import NonSeekingReader, SeekingReader
+from mcap.records import Schema
+from rosbags import rosbag1
 
-from ekf_localizer.bags.salvage import salvage_mcap, salvage_ros1, zstd
-from ekf_localizer.bags.salvage_sqlite import salvage_sqlite
+from ekf_localizer.bags.salvage import (
+    LARGEST_RECORD,
+    RawMessage,
+    salvage_mcap,
+    salvage_ros1,
+    salvage_sqlite,
+    zstd,
+)
 from ekf_localizer.errors import InputError
 
-SALVAGERS = {".mcap": salvage_mcap, ".db3": salvage_sqlite, ".bag": salvage_ros1}
 COMPRESSED = ".zstd"
 KINDS = "Give a rosbag2 folder, a .mcap or .db3 file, or a ROS 1 .bag file."
 
@@ -62,7 +70,7 @@ def _read_metadata(folder: Path) -> Layout:
 
 
 def _is_storage(path: Path) -> bool:
-    return Path(path.name.removesuffix(COMPRESSED)).suffix in SALVAGERS and path.is_file()
+    return Path(path.name.removesuffix(COMPRESSED)).suffix in FORMATS and path.is_file()
 
 
 def _split_order(path: Path) -> list[str]:
@@ -70,62 +78,115 @@ def _split_order(path: Path) -> list[str]:
     return [part.zfill(20) for part in re.split(r"(\d+)", path.name)]
 
 
+class Index(NamedTuple):
+    """What a file's own index offers. With damage, opening or reading it raises anything."""
+
+    counts: Counter[tuple[str, str]]
+    read: Callable[[Collection[str]], Iterator[RawMessage]]
+    """Yields the messages on these topics."""
+
+
+def _open_mcap(path: Path, stack: ExitStack) -> Index:
+    file = stack.enter_context(path.open("rb"))
+    indexed = SeekingReader(file, validate_crcs=True, record_size_limit=LARGEST_RECORD)
+    summary = indexed.get_summary()
+    has_index = bool(summary and summary.chunk_indexes and summary.channels and summary.schemas)
+
+    def read(topics: Collection[str] | None) -> Iterator[RawMessage]:
+        file.seek(0)
+        reader = indexed if has_index else NonSeekingReader(file, validate_crcs=True)
+        # Without an index, mcap would sort the whole file in memory.
+        for schema, channel, message in reader.iter_messages(topics, log_time_order=has_index):
+            yield RawMessage(channel.topic, _type_name(schema), message.log_time, message.data)
+
+    counts: Counter[tuple[str, str]] = Counter()
+    if has_index and summary and summary.statistics and summary.statistics.channel_message_counts:
+        for key, count in summary.statistics.channel_message_counts.items():
+            channel = summary.channels[key]
+            counts[channel.topic, _type_name(summary.schemas.get(channel.schema_id))] += count
+    else:
+        counts.update(raw[:2] for raw in read(None))
+    return Index(counts, read)
+
+
+def _type_name(schema: Schema | None) -> str:
+    return schema.name if schema else ""
+
+
+def _open_sqlite(path: Path, stack: ExitStack) -> Index:
+    uri = f"{path.absolute().as_uri()}?immutable=1"  # Writes nothing beside the bag.
+    database = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
+    (page_size,) = database.execute("PRAGMA page_size").fetchone()
+    log = Path(f"{path}-wal")
+    if path.stat().st_size % page_size or (log.exists() and log.stat().st_size):
+        raise EOFError  # sqlite would overlook both.
+    # CROSS keeps `messages` as the outer loop, so its index of times saves a sort.
+    rows = "FROM messages CROSS JOIN topics ON topics.id = topic_id"
+
+    def read(topics: Collection[str]) -> Iterator[RawMessage]:
+        wanted = f"name IN ({', '.join('?' * len(topics))})"
+        query = f"SELECT name, type, timestamp, data {rows} WHERE {wanted} ORDER BY timestamp"
+        return map(RawMessage._make, database.execute(query, list(topics)))
+
+    counts = database.execute(f"SELECT name, type, count(*) {rows} GROUP BY name, type")
+    return Index(Counter({(name, kind): count for name, kind, count in counts}), read)
+
+
+def _open_ros1(path: Path, stack: ExitStack) -> Index:
+    reader = stack.enter_context(rosbag1.Reader(path))
+
+    def read(topics: Collection[str]) -> Iterator[RawMessage]:
+        wanted = [each for each in reader.connections if each.topic in topics]
+        for connection, time, data in reader.messages(wanted) if wanted else ():
+            yield RawMessage(connection.topic, connection.msgtype, time, data)
+
+    counts: Counter[tuple[str, str]] = Counter()
+    for connection in reader.connections:
+        counts[connection.topic, connection.msgtype] += connection.msgcount
+    return Index(counts, read)
+
+
+FORMATS = {
+    ".mcap": (_open_mcap, salvage_mcap),
+    ".db3": (_open_sqlite, salvage_sqlite),
+    ".bag": (_open_ros1, salvage_ros1),
+}
+
+
 class Storage:
-    """One file, read by rosbags as far as that gets, and salvaged from there on."""
+    """One file, read by its index as far as that gets, and salvaged from there on."""
 
     def __init__(self, path: Path, notes: list[str], stack: ExitStack) -> None:
         """`stack` closes the file, and `notes` hears of any damage."""
         self._name, self._notes = path.name, notes
         self._path = _unpacked(path, stack) if path.suffix == COMPRESSED else path
         self.is_ros1 = self._path.suffix == ".bag"
-        self._salvage = SALVAGERS[self._path.suffix]
-        self._reader = self._open(stack)
-        self.counts: Counter[tuple[str, str]] = Counter()
-        """How many messages each topic and type has."""
-        if self._reader:
-            for connection in self._reader.connections:
-                self.counts[connection.topic, connection.msgtype] += connection.msgcount
+        open_index, self._salvage = FORMATS[self._path.suffix]
+        self._index: Index | None = None
+        with suppress(Exception):  # Damage surfaces as the errors of sqlite, zstd, struct and more.
+            self._index = open_index(self._path, stack)
+        if self._index:
+            self.counts = self._index.counts
+            """How many messages each topic and type has."""
         else:
-            self.counts.update(raw[:2] for raw in self._salvage(self._path))
+            self.counts = Counter(raw[:2] for raw in self._salvage(self._path))
             notes.append(
                 f"{self._name} is cut short or damaged; "
                 f"the {self.counts.total():,} messages that can be read are used."
             )
 
-    def _open(self, stack: ExitStack) -> rosbag1.Reader | rosbag2.Reader | None:
-        log = Path(f"{self._path}-wal")
-        if log.exists() and log.stat().st_size:  # rosbags would overlook the messages in it.
-            return None
-        try:
-            reader = (
-                rosbag1.Reader(self._path)
-                if self.is_ros1
-                else rosbag2.Reader(_plainly_named(self._path, stack))
-            )
-            reader.open()
-        except Exception:  # Damage surfaces as the errors of sqlite, zstd, struct and more.
-            return None
-        stack.callback(reader.close)
-        return reader
-
-    def messages(self, topics: Collection[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
-        """Yield the topic and data of each message with one of these topics and types."""
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         reached = -1
-        if self._reader:
-            wanted = [
-                each for each in self._reader.connections if (each.topic, each.msgtype) in topics
-            ]
-            try:
-                for connection, time, data in self._reader.messages(wanted) if wanted else ():
-                    reached = time
-                    yield connection.topic, data
-            except Exception:  # As in `_open`.
-                self._notes.append(f"{self._name} is damaged; what can be read of it is used.")
-            else:
+        if self._index:
+            with suppress(Exception):  # As above.
+                for raw in self._index.read(topics):
+                    reached = raw.time
+                    yield raw
                 return
+            self._notes.append(f"{self._name} is damaged; what can be read of it is used.")
         for raw in self._salvage(self._path):
-            if raw.time > reached and raw[:2] in topics:
-                yield raw.topic, raw.data
+            if raw.time > reached and raw.topic in topics:
+                yield raw
 
 
 def _unpacked(path: Path, stack: ExitStack) -> Path:
@@ -134,12 +195,3 @@ def _unpacked(path: Path, stack: ExitStack) -> Path:
     with zstd.open(path) as source, unpacked.open("wb") as copy, suppress(EOFError, zstd.ZstdError):
         shutil.copyfileobj(source, copy)
     return unpacked
-
-
-def _plainly_named(path: Path, stack: ExitStack) -> Path:
-    """rosbags puts a .db3 file's path into a URI as it is, so `run#2` needs another name."""
-    if not re.search(r"[#?%]", str(path)):
-        return path
-    link = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"bag{path.suffix}")
-    link.symlink_to(path.absolute())
-    return link

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ekf_localizer.bags.bag import open_bag, read_readings
-from ekf_localizer.bags.map_frame import MapFrameIntake
+from ekf_localizer.bags.bag import MapFrameIntake, open_bag, read_readings
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
     add_parameter_arguments,

@@ -1,5 +1,6 @@
 """Small bags of every kind, written for a test."""
 
+from mcap.writer import Writer
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -22,6 +23,25 @@ def write_bag(path, stream, kind="mcap"):
     if compression:
         writer.set_compression(compression, rosbag2.CompressionFormat.ZSTD)
     _write(writer, stream, STORE, STORE.serialize_cdr)
+    return path
+
+
+def write_mcap(path, stream, **options):
+    """Write a lone file with mcap's own writer, and a topic whose definition is not known."""
+    with path.open("wb") as file:
+        writer = Writer(file, **{"chunk_size": 20_000, **options})
+        writer.start("ros2")
+        channels = {}
+        for encoding in ("", "unknown"):
+            schema = writer.register_schema("acme/msg/Odd", encoding, b"")
+            writer.add_message(writer.register_channel("/odd", "cdr", schema), 0, b"odd", 0)
+        for count, (topic, message) in enumerate(stream, 1):
+            if topic not in channels:
+                schema = writer.register_schema(message.__msgtype__, "ros2msg", b"")
+                channels[topic] = writer.register_channel(f"/{topic}", "cdr", schema)
+            data = bytes(STORE.serialize_cdr(message, message.__msgtype__))
+            writer.add_message(channels[topic], count * 1_000_000, data, 0)
+        writer.finish()
     return path
 
 

@@ -4,16 +4,17 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from mcap.writer import CompressionType, IndexType
 
 from ekf_localizer.bags.bag import open_bag, read_readings
-from ekf_localizer.bags.salvage_sqlite import salvage_sqlite
+from ekf_localizer.bags.salvage import salvage_sqlite
 from ekf_localizer.bags.topics import Role
 from ekf_localizer.errors import InputError
 from ekf_localizer.messages.fields import stamp_of
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Scan
-from test.bags.bags import KINDS, write_bag, write_ros1_bag
+from test.bags.bags import KINDS, write_bag, write_mcap, write_ros1_bag
 from test.messages import build
 from test.messages.drive import SCENARIO, messages, on
 
@@ -42,6 +43,31 @@ def cut(path, share):
 def test_each_kind_of_rosbag2_is_read_as_a_folder_and_as_a_file(tmp_path, kind):
     folder = write_bag(tmp_path / "bag", STREAM, kind).rename(tmp_path / "Süd #2, 50%")
     assert read(folder) == read(storage_of(folder)) == (STAMPS, "")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compression": CompressionType.LZ4},
+        {"index_types": IndexType.CHUNK},
+        {"index_types": IndexType.NONE},
+        {"use_chunking": False},
+        {"use_statistics": False},
+        {"repeat_channels": False, "repeat_schemas": False},
+    ],
+    ids=str,
+)
+def test_an_mcap_is_read_whichever_indexes_and_definitions_it_lacks(tmp_path, options):
+    assert read(write_mcap(tmp_path / "a.mcap", STREAM, **options)) == (STAMPS, "")
+
+
+@pytest.mark.parametrize("encoding", ["", "unknown"])
+def test_a_definition_that_the_sqlite_recorder_did_not_find_is_no_damage(tmp_path, encoding):
+    folder = write_bag(tmp_path / "bag", [*STREAM, ("odd", build.scan(1.0))], "sqlite")
+    with closing(sqlite3.connect(storage_of(folder))) as database, database:
+        database.execute("UPDATE message_definitions SET encoding = ?", [encoding])
+    assert read(folder) == (STAMPS, "")
 
 
 @pytest.mark.parametrize("compression", [None, "BZ2", "LZ4"])
@@ -85,6 +111,24 @@ def test_reading_goes_on_past_a_damaged_chunk(tmp_path):
     stamps, notes = read(path)
     assert stamps == sorted(set(stamps))
     assert (stamps[-1], len(stamps) < len(STAMPS)) == (STAMPS[-1], True)
+    assert "damaged" in notes
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite"])
+def test_reading_goes_on_past_junk_in_the_middle_of_a_rosbag2(tmp_path, kind):
+    if kind == "mcap":
+        path = write_mcap(tmp_path / "a.mcap", STREAM)
+        start, size = path.read_bytes().index(b"zstd", path.stat().st_size // 2) + 100, 20
+    else:
+        path = storage_of(write_bag(tmp_path / "bag", STREAM, kind))
+        start, size = path.stat().st_size // 2, 40_000
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(b"\x0d" * size)  # In sqlite, that byte begins a page of rows.
+    stamps, notes = read(path)
+    assert stamps == sorted(set(stamps))
+    assert stamps[-1] == STAMPS[-1]
+    assert 0.9 * len(STAMPS) < len(stamps) < len(STAMPS)
     assert "damaged" in notes
 
 

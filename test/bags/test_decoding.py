@@ -1,6 +1,6 @@
 import pytest
 
-from ekf_localizer.bags.decoding import UNREADABLE, decoder
+from ekf_localizer.bags.bag import UNREADABLE, decoder
 from ekf_localizer.bags.topics import ODOMETRY
 from ekf_localizer.geometry import Pose
 from test.messages.build import STORE, odometry

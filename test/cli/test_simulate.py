@@ -51,6 +51,18 @@ def test_the_recording_holds_the_scenario(tmp_path):
     assert Pose(*facts["initial_pose"]) == pytest.approx(scenario.initial_pose, abs=1e-6)
 
 
+def test_the_metadata_has_the_form_that_humble_reads(tmp_path):
+    """It takes each topic's QoS as text, its policies as numbers, and has no MCAP by default."""
+    write_recording(replace(make_scenario(), duration=1.0), tmp_path)
+    (metadata,) = yaml.safe_load((tmp_path / "bag/metadata.yaml").read_text()).values()
+    topics = [each["topic_metadata"] for each in metadata["topics_with_message_count"]]
+    profiles = {topic["name"]: topic["offered_qos_profiles"] for topic in topics}
+    (latched,) = yaml.safe_load(profiles.pop("/tf_static"))
+    policies = ("history", "reliability", "durability", "liveliness")
+    assert [latched[policy] for policy in policies] == [1, 1, 1, 1]
+    assert (set(profiles.values()), metadata["storage_identifier"]) == ({""}, "sqlite3")
+
+
 @pytest.mark.parametrize("name", ["bag", "map.yaml", "truth.csv", "recording.yaml"])
 def test_nothing_of_the_users_is_overwritten(name, tmp_path, capsys):
     (tmp_path / name).write_text("mine")
