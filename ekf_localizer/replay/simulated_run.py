@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
-from rosbags.typesys import Stores, get_typestore
 
 from ekf_localizer.bags.topics import Role
 from ekf_localizer.localization.results import Estimate, State
@@ -23,7 +23,7 @@ STAMP_DIGITS = 6
 
 def replay_scenario(scenario: Scenario, pipeline: Pipeline) -> Run:
     """Return the run in this process. It has the residuals, which no topic carries."""
-    maker = MessageMaker(get_typestore(Stores.LATEST).types.__getitem__, np.float32)
+    maker = MessageMaker(lambda _: SimpleNamespace, np.float32)
     messages = ((topic, message) for _, topic, message in maker.stream(scenario))
     stamps = scenario.start_stamp + np.arange(0, scenario.duration, 1 / scenario.odometer.rate)
     return replay(messages, ROLES, pipeline, Truth(stamps, scenario.truth(stamps)))
