@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ekf_localizer.cli.nodes import node_process
 from ekf_localizer.cli.replay import NO_POSE_FOUND, check_output_folder
-from ekf_localizer.files.safe import write_text
+from ekf_localizer.files.safe import staged_together, write_text
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import Estimate
 from ekf_localizer.messages.pipeline import Pipeline
@@ -45,8 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print("There is no ROS (rclpy) here, so the same Localizer ran in this process.")
     summary = summarize(record, pipeline)
-    write_results(arguments.output, record, summary)
-    write_report(arguments.output, record, summary, "The demo: a simulated car in a yard")
+    with staged_together(arguments.output) as scratch:
+        write_results(scratch, record, summary)
+        write_report(scratch, record, summary, "The demo: a simulated car in a yard")
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
     return 0 if summary.found_pose else NO_POSE_FOUND
 

@@ -18,6 +18,7 @@ from ekf_localizer.cli.arguments import (
     warn,
 )
 from ekf_localizer.errors import InputError
+from ekf_localizer.files.safe import staged_together
 from ekf_localizer.files.user_text import to_number
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
@@ -73,11 +74,12 @@ def run(arguments: argparse.Namespace) -> int:
         truth = _read_truth(arguments, bag) if arguments.truth else None
         record = replay(bag.messages(roles), roles, pipeline, truth)
     summary = summarize(record, pipeline, bag.notes)
-    write_results(arguments.output, record, summary)
-    if not arguments.no_report:
-        from ekf_localizer.report.page import write_report  # matplotlib is slow to load.
+    with staged_together(arguments.output) as scratch:
+        write_results(scratch, record, summary)
+        if not arguments.no_report:
+            from ekf_localizer.report.page import write_report  # matplotlib is slow to load.
 
-        write_report(arguments.output, record, summary, f"{arguments.bag} on {map_file}")
+            write_report(scratch, record, summary, f"{arguments.bag} on {map_file}")
 
     warn(finding.message for finding in summary.findings)
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")

@@ -6,9 +6,10 @@ import filecmp
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -52,17 +53,52 @@ def staged(path: Path, overwrite: bool = False) -> Iterator[Path]:
     """
     if not overwrite:
         require_free(path)
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+        raise InputError(f"{path} is a folder or a device. Give the path of a file.")
     target = Path(os.path.realpath(path))  # Write through a link rather than replace it.
+    with _scratch_folder(target.parent, path) as scratch:
+        yield scratch / path.name
+        if not overwrite:
+            require_free(path)  # It may have appeared in the meantime.
+        _put_in_place(scratch / path.name, target)
+
+
+@contextmanager
+def staged_together(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose files then overwrite their namesakes in `folder` as `staged`.
+
+    None does until all are complete, and a signal to stop waits until all have.
+    """
+    with _stop_signals_held(), _scratch_folder(folder, folder) as scratch, ExitStack() as stack:
+        yield scratch
+        for file in list(scratch.iterdir()):
+            shutil.move(file, stack.enter_context(staged(folder / file.name, overwrite=True)))
+
+
+@contextmanager
+def _stop_signals_held() -> Iterator[None]:
+    """A signal mask would not do: it holds for one thread, and another would take the signal."""
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: held.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is a folder or a device. Give the path of a file.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as folder:
-            draft = Path(folder, path.name)
-            yield draft
-            if not overwrite:
-                require_free(path)  # It may have appeared in the meantime.
-            _put_in_place(draft, target)
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+@contextmanager
+def _scratch_folder(parent: Path, path: Path) -> Iterator[Path]:
+    """A failure to write is reported as one to write `path`."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=parent) as folder:
+            yield Path(folder)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. "

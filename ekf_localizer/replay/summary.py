@@ -65,11 +65,10 @@ def summarize(run: Run, pipeline: Pipeline, notes: Sequence[str] = ()) -> Summar
 
 
 def write_results(folder: Path, run: Run, summary: Summary) -> None:
-    """Write the three files. One that is there and differs is kept as NAME.1.bak, and so on."""
-    write_poses_csv(folder / "poses.csv", run.trajectory, overwrite=True)
-    write_tum(folder / "trajectory.tum", run.trajectory, overwrite=True)
+    write_poses_csv(folder / "poses.csv", run.trajectory)
+    write_tum(folder / "trajectory.tum", run.trajectory)
     text = json.dumps(_plain(summary), indent=2, ensure_ascii=False)
-    write_text(folder / "summary.json", text + "\n", overwrite=True)
+    write_text(folder / "summary.json", text + "\n")
 
 
 def describe(summary: Summary) -> Iterator[str]:

@@ -41,7 +41,7 @@ class Truth(NamedTuple):
     """The error of its own positions, which widens the ellipse that has to hold it."""
 
 
-def write_poses_csv(path: Path, trajectory: Trajectory, overwrite: bool = False) -> None:
+def write_poses_csv(path: Path, trajectory: Trajectory) -> None:
     stamps, poses, covariances, states = trajectory
     names = np.array([state.value for state in STATES], object)
     rows, columns = np.triu_indices(3)
@@ -50,23 +50,21 @@ def write_poses_csv(path: Path, trajectory: Trajectory, overwrite: bool = False)
         spread = covariances[part][:, rows, columns]
         return np.column_stack([stamps[part], poses[part], spread, names[states[part]]])
 
-    _write(path, CSV_HEADER, CSV_ROW, len(stamps), table, overwrite)
+    _write(path, CSV_HEADER, CSV_ROW, len(stamps), table)
 
 
-def write_tum(path: Path, trajectory: Trajectory, overwrite: bool = False) -> None:
+def write_tum(path: Path, trajectory: Trajectory) -> None:
     stamps, poses = trajectory.stamps, trajectory.poses
 
     def table(part: slice) -> Floats:
         half_yaw = poses[part, 2] / 2
         return np.column_stack([stamps[part], poses[part, :2], np.sin(half_yaw), np.cos(half_yaw)])
 
-    _write(path, "", TUM_ROW, len(stamps), table, overwrite)
+    _write(path, "", TUM_ROW, len(stamps), table)
 
 
-def _write(
-    path: Path, header: str, row: str, count: int, table: Callable[[slice], Floats], overwrite: bool
-) -> None:
-    with writing(path, overwrite) as stream:
+def _write(path: Path, header: str, row: str, count: int, table: Callable[[slice], Floats]) -> None:
+    with writing(path) as stream:
         stream.write(header)
         for start in range(0, count, BATCH):
             batch = table(slice(start, start + BATCH))

@@ -126,6 +126,33 @@ def test_a_signal_in_mid_run_loses_nothing_and_shows_no_traceback(recording, tmp
     assert [file.read_text() for file in tmp_path.iterdir()] == ["yesterday's"]
 
 
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("step", ["shutil.move", "shutil.copymode"])
+def test_a_signal_while_it_writes_leaves_all_files_new(recording, tmp_path, name, step):
+    files = ["poses.csv", "summary.json", "trajectory.tum"]
+    for file in files:
+        (tmp_path / file).write_text("yesterday's")
+    script = (
+        "import shutil, signal, sys; from ekf_localizer.cli.main import main\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"{step} = lambda *paths, go={step}: (signal.raise_signal(signal.{name}), go(*paths))\n"
+        "sys.exit(main())"
+    )
+    arguments = [recording / "bag", "--map", recording / "map.yaml", "--output", tmp_path]
+    done = subprocess.run([sys.executable, "-c", script, "replay", *arguments, "--no-report"])
+    assert abs(done.returncode) % 128 == signal.Signals[name]
+    is_old = {file.name: file.read_text() == "yesterday's" for file in tmp_path.iterdir()}
+    assert is_old == dict.fromkeys(files, False) | {f"{file}.1.bak": True for file in files}
+
+
+def test_a_file_that_cannot_be_written_leaves_all_files_old(recording, tmp_path):
+    (tmp_path / "poses.csv").write_text("yesterday's")
+    (tmp_path / "summary.json").mkdir()
+    assert replay_of(recording, tmp_path, *START) == 2
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["poses.csv", "summary.json"]
+    assert (tmp_path / "poses.csv").read_text() == "yesterday's"
+
+
 @pytest.mark.parametrize(
     ("more", "words"),
     [
