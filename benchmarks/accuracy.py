@@ -25,10 +25,8 @@ from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.parameters.loading import build_parameters, flatten
 from ekf_localizer.readings import Scan
 from ekf_localizer.replay.calibration import calibrate
-from ekf_localizer.replay.evaluation import Accuracy, compare, score
-from ekf_localizer.replay.run import Run
-from ekf_localizer.replay.trajectory import Trajectory, Truth
-from ekf_localizer.replay.truth import read_truth_file
+from ekf_localizer.replay.evaluation import Accuracy, compare, read_truth_file, score
+from ekf_localizer.replay.run import Run, Trajectory, Truth
 
 RECORDINGS = Path(__file__).resolve().parents[2] / "shared" / "recordings"
 NAMES = (

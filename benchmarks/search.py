@@ -26,7 +26,7 @@ from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.readings import Odometry
-from ekf_localizer.replay.truth import read_truth_file
+from ekf_localizer.replay.evaluation import read_truth_file
 from ekf_localizer.simulation.catalogue import make_scenario
 
 TRIALS = 20  # Later starts, and kidnappings, on each recording.

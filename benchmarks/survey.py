@@ -31,7 +31,7 @@ from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.readings import Scan
-from ekf_localizer.replay.truth import read_truth_file
+from ekf_localizer.replay.evaluation import read_truth_file
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Scenario
 from ekf_localizer.survey.drive import gather

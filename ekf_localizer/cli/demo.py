@@ -16,7 +16,7 @@ from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import Estimate
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.replay.simulated_run import replay_scenario, with_poses
+from ekf_localizer.replay.replay import replay_scenario, with_poses
 from ekf_localizer.replay.summary import describe, summarize, write_results
 from ekf_localizer.report.page import write_report
 from ekf_localizer.ros.loopback import stay_on_loopback
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _poses_of_live_node(scenario: Scenario) -> list[Estimate]:
-    from ekf_localizer.ros.demo import drive_node
+    from ekf_localizer.ros.simulator import drive_node
 
     stay_on_loopback()
     with tempfile.TemporaryDirectory() as folder:

@@ -22,10 +22,10 @@ from ekf_localizer.files.safe import staged_together
 from ekf_localizer.files.user_text import to_number
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.replay.evaluation import load_truth
 from ekf_localizer.replay.replay import replay
+from ekf_localizer.replay.run import Truth
 from ekf_localizer.replay.summary import describe, summarize, write_results
-from ekf_localizer.replay.trajectory import Truth
-from ekf_localizer.replay.truth import load_truth
 
 NO_POSE_FOUND = 1
 

@@ -16,8 +16,7 @@ from ekf_localizer.messages.diagnostics import Diagnostics
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.replay.evaluation import Accuracy, compare, score
-from ekf_localizer.replay.run import Run
-from ekf_localizer.replay.trajectory import STATES, write_poses_csv, write_tum
+from ekf_localizer.replay.run import STATES, Run, write_poses_csv, write_tum
 
 LEAST_AVAILABLE = 0.9
 

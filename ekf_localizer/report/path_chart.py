@@ -14,8 +14,7 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.results import State
 from ekf_localizer.replay.evaluation import ELLIPSE_95, LONGEST_GAP
-from ekf_localizer.replay.run import Run
-from ekf_localizer.replay.trajectory import STATES, Trajectory, Truth
+from ekf_localizer.replay.run import STATES, Run, Trajectory, Truth
 from ekf_localizer.report import style
 from ekf_localizer.report.landmark_offsets import Offset
 

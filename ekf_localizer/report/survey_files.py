@@ -14,7 +14,7 @@ from ekf_localizer.files.safe import require_free, staged
 from ekf_localizer.geometry import wrap
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import State
-from ekf_localizer.replay.trajectory import STATES, Trajectory, write_poses_csv
+from ekf_localizer.replay.run import STATES, Trajectory, write_poses_csv
 from ekf_localizer.report.survey_plot import plot_survey
 from ekf_localizer.survey.result import Survey
 

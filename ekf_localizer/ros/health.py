@@ -13,7 +13,7 @@ from rclpy.publisher import Publisher
 from ekf_localizer.messages.diagnostics import GRACE, Diagnostics, Report
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.ros.conversions import fill_stamp
+from ekf_localizer.ros.outputs import fill_stamp
 
 REPEAT_AFTER = 30.0  # s before the log says the same again
 ODOMETRY_SILENT = "odometry is silent"

@@ -1,14 +1,21 @@
-"""The lifecycle node: what each transition makes and unmakes, and the loop that runs it."""
+"""The lifecycle node: its transitions, bond and parameters, and the loop that runs it."""
 
 from __future__ import annotations
 
 import gc
 import threading
 import traceback
+import uuid
+from collections.abc import Callable, Mapping
 
+from bond.msg import Status
 from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.executors import Executor
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.timer import Timer
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Empty
 
@@ -16,16 +23,23 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.ros.heartbeat import Heartbeat
+from ekf_localizer.parameters.loading import (
+    Definition,
+    build_parameters,
+    describe,
+    flatten,
+)
 from ekf_localizer.ros.outputs import Outputs
-from ekf_localizer.ros.parameters import NodeParameters
-from ekf_localizer.ros.runtime import ros_executor
+from ekf_localizer.ros.runtime import reliable, ros_executor, steady_timer
 from ekf_localizer.ros.session import Session
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 SIGNAL_CHECK_PERIOD = 0.1  # s
 MOST_READS_BETWEEN_SCANS = 250  # So that a flood of other messages cannot starve the scans.
 LONGEST_CATCH_UP = 0.3  # s of odometry, or a bag played fast would leave its scans too far behind
+
+HEARTBEAT_PERIOD = 0.1  # s
+HEARTBEAT_TIMEOUT = 4.0  # s; the manager's default
 
 
 class LocalizerNode(LifecycleNode):
@@ -164,3 +178,91 @@ def _catch_up(executor: Executor, session: Session) -> None:
         executor.spin_once(timeout_sec=0)
         if session.received == received or session.odometry_time > horizon:
             return
+
+
+class Heartbeat:
+    """The bond by which Nav2's lifecycle manager knows that the node is alive."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._publisher = node.create_publisher(Status, "bond", reliable(10))
+        self._status = Status(
+            id=node.get_name(),
+            active=True,
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            heartbeat_period=HEARTBEAT_PERIOD,
+        )
+        self._timer: Timer | None = None
+
+    def start(self) -> None:
+        self._status.instance_id = str(uuid.uuid4())
+        self._timer = steady_timer(self._node, HEARTBEAT_PERIOD, self._beat)
+
+    def stop(self) -> None:
+        if self._timer is not None:
+            self._node.destroy_timer(self._timer)
+            self._timer = None
+
+    def _beat(self) -> None:
+        self._publisher.publish(self._status)
+
+
+class NodeParameters:
+    """The ROS parameters: declared from their definitions, and checked at every change.
+
+    Needs a node that has declared its overrides by itself and allows undeclared names.
+    """
+
+    def __init__(self, node: Node, on_change: Callable[[Parameters, list[str]], None]) -> None:
+        """`on_change` also gets the changed names that are not tunable, and may refuse them."""
+        self._node = node
+        self._on_change = on_change
+        self.values, notes = build_parameters(self._given())
+        for note in notes:
+            node.get_logger().warning(note)
+        self._declare()
+        node.add_on_set_parameters_callback(self._on_set)
+
+    def _given(self) -> dict[str, object]:
+        given = self._node.get_parameters_by_prefix("")
+        return {name: parameter.value for name, parameter in given.items()}
+
+    def _declare(self) -> None:
+        settings = flatten(self.values)
+        for name, definition in describe(self.values.sensors).items():
+            if self._node.has_parameter(name):
+                self._node.undeclare_parameter(name)  # It lacks a description, and may be text.
+            descriptor = _descriptor(definition)
+            self._node.declare_parameter(name, settings.get(name), descriptor, ignore_override=True)
+
+    def _on_set(self, changes: list[Parameter]) -> SetParametersResult:
+        try:
+            self._change({change.name: change.value for change in changes})
+        except InputError as error:
+            self._node.get_logger().warning(str(error))
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    def _change(self, changes: Mapping[str, object]) -> None:
+        given = self._given()
+        changed = {name: value for name, value in changes.items() if value != given.get(name)}
+        if notes := build_parameters(dict.fromkeys(changed))[1]:
+            raise InputError(" ".join(notes))
+        values, _ = build_parameters({**given, **changed})
+        before, after = flatten(self.values), flatten(values)
+        fixed = [
+            name
+            for name, definition in describe().items()
+            if not definition.description.tunable and before.get(name) != after.get(name)
+        ]
+        self._on_change(values, fixed)
+        self.values = values
+
+
+def _descriptor(definition: Definition) -> ParameterDescriptor:
+    text, unit, low, high, _ = definition.description
+    return ParameterDescriptor(
+        description=f"{text} ({unit})" if unit else text,
+        additional_constraints=f"from {low:g} to {high:g}" if definition.kind is float else "",
+        dynamic_typing=True,  # Or ROS would refuse 1 for 1.0.
+    )

@@ -1,25 +1,52 @@
-"""The publishers of a configured node, and what goes out on them."""
+"""The publishers of a configured node, and their messages. The frequent ones are reused."""
 
 from __future__ import annotations
+
+import array
+import math
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
+from geometry_msgs.msg import (
+    Point,
+    PoseWithCovarianceStamped,
+    Quaternion,
+    TransformStamped,
+    Vector3,
+)
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
-from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import String
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import ColorRGBA, Header, String
 from tf2_msgs.msg import TFMessage
-from visualization_msgs.msg import MarkerArray
+from visualization_msgs.msg import Marker, MarkerArray
 
+from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map import Landmark
 from ekf_localizer.localization.results import Estimate, ScanResult, State
+from ekf_localizer.messages.fields import planar_pose, stamp_of
+from ekf_localizer.messages.initial_pose import PLANAR_AXES
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.readings import NO_ID, UNMATCHED
-from ekf_localizer.ros import conversions
-from ekf_localizer.ros.markers import map_markers, match_markers
 from ekf_localizer.ros.runtime import NO_PUBLISHER_EVENTS, latched, reliable
+
+NANOSECONDS = 1_000_000_000
+PLANAR_ENTRIES = np.arange(36).reshape(6, 6)[PLANAR_AXES]
+POINT_LAYOUT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("id", "<i4")])
+
+# Of a large map, only the landmarks nearest to the robot are drawn.
+MOST_DRAWN = 2_000
+MOST_LABELLED = 50
+
+BLUE = ColorRGBA(r=0.35, g=0.6, b=1.0, a=0.6)
+GREEN = ColorRGBA(r=0.2, g=0.9, b=0.4, a=1.0)
+RED = ColorRGBA(r=1.0, g=0.25, b=0.2, a=1.0)
+WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+LANDMARK_SIZE, DETECTION_SIZE, RAY_WIDTH, TEXT_HEIGHT = 0.35, 0.2, 0.015, 0.3  # m
+ABOVE_THE_MAP = 0.25  # m, so that a detection shows on top of its landmark
 
 
 class Outputs:
@@ -39,7 +66,7 @@ class Outputs:
         self._pose.header.frame_id = pipeline.map_frame
         self._transforms = TFMessage()
         self._map_to_odom, self._odom_to_base = TransformStamped(), TransformStamped()
-        self._cloud = conversions.empty_cloud()
+        self._cloud = empty_cloud()
 
     def _advertise(self, kind: type, topic: str, qos: QoSProfile) -> Publisher:
         publisher = self._node.create_publisher(
@@ -60,8 +87,8 @@ class Outputs:
             self._node.get_logger().info(f"Status: {state.value}")
 
     def send_pose(self, stamp: Time, estimate: Estimate) -> None:
-        conversions.fill_stamp(self._pose.header.stamp, stamp)
-        conversions.fill_estimate(self._pose, estimate)
+        fill_stamp(self._pose.header.stamp, stamp)
+        fill_estimate(self._pose, estimate)
         self._poses.publish(self._pose)
 
     def send_transforms(self, stamp: Time, estimate: Estimate | None) -> None:
@@ -69,13 +96,13 @@ class Outputs:
         pipeline, links = self._pipeline, []
         if estimate and (odom_in_map := pipeline.map_to_odom(estimate)):
             link = self._map_to_odom
-            conversions.fill_stamp(link.header.stamp, stamp, pipeline.transform_tolerance)
-            conversions.fill_transform(link, pipeline.map_frame, pipeline.odom_frame, odom_in_map)
+            fill_stamp(link.header.stamp, stamp, pipeline.transform_tolerance)
+            fill_transform(link, pipeline.map_frame, pipeline.odom_frame, odom_in_map)
             links.append(link)
         if pipeline.parameters.publish_odom_tf:
             link, base_in_odom = self._odom_to_base, pipeline.odom_to_base()
-            conversions.fill_stamp(link.header.stamp, stamp)
-            conversions.fill_transform(link, pipeline.odom_frame, pipeline.base_frame, base_in_odom)
+            fill_stamp(link.header.stamp, stamp)
+            fill_transform(link, pipeline.odom_frame, pipeline.base_frame, base_in_odom)
             links.append(link)
         if links:
             self._transforms.transforms = links
@@ -96,7 +123,108 @@ class Outputs:
         observations, indices = result.observations, result.landmarks
         ids = self._pipeline.localizer.landmark_map.ids[indices]
         points = observations.mount.transform(observations.points)
-        conversions.fill_cloud(self._cloud, points, np.where(indices == UNMATCHED, NO_ID, ids))
+        fill_cloud(self._cloud, points, np.where(indices == UNMATCHED, NO_ID, ids))
         self._cloud.header.stamp = stamp
         self._cloud.header.frame_id = self._pipeline.base_frame
         self._detected.publish(self._cloud)
+
+
+def fill_stamp(stamp: Time, base: Time, later: float = 0.0) -> None:
+    """Set `stamp` to `later` seconds after `base`, in integers so that no digit is lost."""
+    seconds, stamp.nanosec = divmod(base.nanosec + round(later * NANOSECONDS), NANOSECONDS)
+    stamp.sec = base.sec + seconds
+
+
+def fill_pose(position: Point, orientation: Quaternion, pose: Pose) -> None:
+    x, y, yaw = pose
+    position.x, position.y = float(x), float(y)
+    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+
+
+def fill_transform(link: TransformStamped, parent: str, child: str, pose: Pose) -> None:
+    link.header.frame_id, link.child_frame_id = parent, child
+    fill_pose(link.transform.translation, link.transform.rotation, pose)
+
+
+def fill_estimate(message: PoseWithCovarianceStamped, estimate: Estimate) -> None:
+    pose = message.pose.pose
+    fill_pose(pose.position, pose.orientation, estimate.pose)
+    message.pose.covariance[PLANAR_ENTRIES] = estimate.covariance
+
+
+def read_estimate(message: PoseWithCovarianceStamped, state: State) -> Estimate:
+    """Undo `fill_estimate`."""
+    pose = planar_pose(message.pose.pose.position, message.pose.pose.orientation)
+    assert pose is not None
+    return Estimate(stamp_of(message), pose, message.pose.covariance[PLANAR_ENTRIES], state)
+
+
+def empty_cloud() -> PointCloud2:
+    fields = [
+        PointField(name=name, offset=4 * place, datatype=PointField.FLOAT32, count=1)
+        for place, name in enumerate("xyz")
+    ]
+    fields.append(PointField(name="id", offset=12, datatype=PointField.INT32, count=1))
+    return PointCloud2(height=1, fields=fields, point_step=POINT_LAYOUT.itemsize, is_dense=True)
+
+
+def fill_cloud(cloud: PointCloud2, points: Floats, ids: Integers) -> None:
+    records = np.zeros(len(ids), POINT_LAYOUT)
+    records["x"], records["y"], records["id"] = points[:, 0], points[:, 1], ids
+    cloud.width, cloud.row_step = len(records), records.nbytes
+    cloud.data = array.array("B", records.tobytes())
+
+
+def map_markers(pipeline: Pipeline) -> MarkerArray:
+    landmark_map, frame = pipeline.localizer.landmark_map, pipeline.map_frame
+    centre = pipeline.estimate.pose[:2] if pipeline.estimate else landmark_map.positions[0]
+    _, nearest = landmark_map.tree.query(centre, min(MOST_DRAWN, len(landmark_map)))
+    nearest = np.atleast_1d(nearest)
+    spheres = _marker(frame, "map", Marker.SPHERE_LIST, LANDMARK_SIZE, BLUE)
+    labels = (
+        _label(frame, place, landmark_map.landmarks[index])
+        for place, index in enumerate(nearest[:MOST_LABELLED])
+    )
+    return MarkerArray(markers=[_at(spheres, landmark_map.positions[nearest]), *labels])
+
+
+def match_markers(pipeline: Pipeline, result: ScanResult) -> MarkerArray:
+    """Return one sensor's matched and rejected detections, which replace its last ones."""
+    frame, observations = pipeline.map_frame, result.observations
+    matched = result.landmarks != UNMATCHED
+    if result.points is None or pipeline.estimate is None:
+        frame, sensor = pipeline.base_frame, observations.mount
+        points = sensor.transform(observations.points)
+    else:
+        sensor, points = pipeline.estimate.pose.compose(observations.mount), result.points
+    rays = np.repeat(points[matched], 2, axis=0)
+    rays[::2] = sensor[:2]
+    name = observations.sensor
+    accepted = _marker(frame, f"matched/{name}", Marker.SPHERE_LIST, DETECTION_SIZE, GREEN)
+    rejected = _marker(frame, f"rejected/{name}", Marker.SPHERE_LIST, DETECTION_SIZE, RED)
+    lines = _marker(frame, f"rays/{name}", Marker.LINE_LIST, RAY_WIDTH, GREEN)
+    return MarkerArray(
+        markers=[
+            _at(accepted, points[matched], ABOVE_THE_MAP),
+            _at(rejected, points[~matched], ABOVE_THE_MAP),
+            _at(lines, rays),
+        ]
+    )
+
+
+def _marker(frame: str, name: str, kind: int, size: float, colour: ColorRGBA) -> Marker:
+    scale = Vector3(x=size, y=size, z=size)
+    return Marker(header=Header(frame_id=frame), ns=name, type=kind, scale=scale, color=colour)
+
+
+def _at(marker: Marker, points: Floats, height: float = 0.0) -> Marker:
+    marker.points = [Point(x=x, y=y, z=height) for x, y in points.tolist()]
+    marker.action = Marker.ADD if marker.points else Marker.DELETE
+    return marker
+
+
+def _label(frame: str, place: int, landmark: Landmark) -> Marker:
+    label = _marker(frame, "labels", Marker.TEXT_VIEW_FACING, TEXT_HEIGHT, WHITE)
+    label.id, label.text = place, landmark.name or str(landmark.id)
+    label.pose.position = Point(x=float(landmark.x), y=landmark.y + LANDMARK_SIZE)
+    return label

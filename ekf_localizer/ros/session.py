@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Generic, TypeVar
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -19,12 +22,15 @@ from ekf_localizer.messages.cdr import MALFORMED, decode_odometry, decode_transf
 from ekf_localizer.messages.fields import Message, stamp_of
 from ekf_localizer.messages.findings import Finding
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.ros.either_reliability import Handler, either_reliability
 from ekf_localizer.ros.health import ODOMETRY_SILENT, Health
 from ekf_localizer.ros.outputs import Outputs
-from ekf_localizer.ros.runtime import NO_SUBSCRIPTION_EVENTS, best_effort, latched, steady_timer
-from ekf_localizer.ros.scan_queue import ScanQueue
-from ekf_localizer.ros.tf_filter import TfFilter
+from ekf_localizer.ros.runtime import (
+    NO_SUBSCRIPTION_EVENTS,
+    best_effort,
+    latched,
+    reliable,
+    steady_timer,
+)
 
 REPORT_PERIOD = 1.0  # s
 STAMPS_KEPT = 1_000  # More scans than can be waiting for their odometry.
@@ -37,6 +43,13 @@ UNREADABLE = Finding(
     "unreadable message",
     "A message on odom or /tf is not plain CDR of its type. Check the bridge that sends it.",
 )
+
+LONGEST_WAIT = 0.2  # s
+TURN = 0.02  # s of scans before the other inputs are read again
+
+Item = TypeVar("Item")
+
+Handler = Callable[[Message], None]
 
 
 class Session:
@@ -172,3 +185,77 @@ class Session:
         self._health.announce(report, self._odometry_stamp)
         self._outputs.send_map()
         self._tf_filter.refresh()
+
+
+class ScanQueue(Generic[Item]):
+    """Scans that wait their turn, so that odometry never queues up behind them.
+
+    Past the node's capacity the oldest are dropped, which keeps the delay from growing.
+    """
+
+    def __init__(self, clock: Callable[[], float], on_drop: Callable[[], None]) -> None:
+        self._clock = clock
+        self._on_drop = on_drop
+        self._waiting: deque[tuple[float, Item]] = deque()
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def put(self, item: Item) -> None:
+        self._waiting.append((self._clock(), item))
+
+    def take_turn(self) -> Iterator[Item]:
+        """Yield the oldest scans that are still fresh, for one turn. The newest is always kept."""
+        now = start = self._clock()
+        while self._waiting and now - start < TURN:
+            arrival, item = self._waiting.popleft()
+            if self._waiting and now - arrival > LONGEST_WAIT:
+                self._on_drop()
+            else:
+                yield item
+                now = self._clock()
+
+
+class TfFilter:
+    """Tells from its bytes whether a /tf message concerns us, as unpacking is the main cost.
+
+    Lets everything through until the base and every sensor are joined to the odom frame.
+    """
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._links: list[tuple[bytes, bytes]] = []
+        self._sensor_count = 0
+
+    def refresh(self) -> None:
+        """Look up which links are in use now."""
+        self._sensor_count = len(self._pipeline.intake.sensor_streams)
+        self._links = [
+            (f"{parent}\0".encode(), f"{child}\0".encode())
+            for parent, child in self._pipeline.wanted_links() or ()
+            if child != self._pipeline.odom_frame  # That is our own, come back.
+        ]
+
+    def passes(self, serialized: bytes) -> bool:
+        if not self._links or len(self._pipeline.intake.sensor_streams) != self._sensor_count:
+            return True
+        return any(parent in serialized and child in serialized for parent, child in self._links)
+
+
+def either_reliability(handler: Handler) -> list[tuple[QoSProfile, Handler]]:
+    """Return the two subscriptions to make. A message that comes through both is handled once.
+
+    A best-effort subscription loses what a publisher sends just as it appears, as `ros2 topic pub
+    --once` does, and a reliable one is deaf to best-effort publishers.
+    """
+    awaited: tuple[bool, Message] | None = None
+
+    def receive(is_reliable: bool, message: Message) -> None:
+        nonlocal awaited
+        if awaited == (is_reliable, message):
+            awaited = None
+        else:
+            awaited = (not is_reliable, message)
+            handler(message)
+
+    return [(reliable(1), partial(receive, True)), (best_effort(1), partial(receive, False))]

@@ -8,7 +8,7 @@ from ekf_localizer.cli.main import main
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import format_map, load_map
-from ekf_localizer.replay.trajectory import CSV_HEADER
+from ekf_localizer.replay.run import CSV_HEADER
 from ekf_localizer.report import survey_files
 from ekf_localizer.simulation.messages import MessageMaker
 from ekf_localizer.simulation.site import Site

@@ -9,7 +9,7 @@ from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.parameter_file import load_parameters
-from ekf_localizer.replay.simulated_run import replay_scenario
+from ekf_localizer.replay.replay import replay_scenario
 from ekf_localizer.replay.summary import summarize
 from ekf_localizer.simulation.catalogue import make_scenario
 

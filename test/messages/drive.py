@@ -10,7 +10,7 @@ from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.replay.evaluation import compare, score
 from ekf_localizer.replay.replay import replay
-from ekf_localizer.replay.trajectory import Truth
+from ekf_localizer.replay.run import Truth
 from ekf_localizer.simulation.catalogue import make_scenario
 from test.messages.build import MAKER
 

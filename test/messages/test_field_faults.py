@@ -11,7 +11,7 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.results import State
 from ekf_localizer.messages.fields import planar_pose, stamp_of
 from ekf_localizer.replay.evaluation import compare, score
-from ekf_localizer.replay.trajectory import STATES
+from ekf_localizer.replay.run import STATES
 from test.messages import build
 from test.messages.drive import (
     SCENARIO,

@@ -8,8 +8,7 @@ from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.results import Estimate, ScanResult, State
 from ekf_localizer.readings import UNMATCHED, Observations, Odometry
 from ekf_localizer.replay.evaluation import compare, score
-from ekf_localizer.replay.run import Recorder
-from ekf_localizer.replay.trajectory import Truth
+from ekf_localizer.replay.run import Recorder, Truth
 
 MAP = LandmarkMap([Landmark(5, 1.0, 0.0), Landmark(9, 0.0, 2.0)])
 SMALL = np.eye(3) * 1e-4

@@ -6,7 +6,7 @@ import pytest
 from ekf_localizer.bags.bag import open_bag
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
-from ekf_localizer.replay.truth import load_truth, read_truth_file
+from ekf_localizer.replay.evaluation import load_truth, read_truth_file
 from test.bags.bags import write_bag
 from test.messages import build
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.replay.run import Scans
-from ekf_localizer.replay.trajectory import Trajectory, Truth
+from ekf_localizer.replay.run import Scans, Trajectory, Truth
 from ekf_localizer.simulation.scenario import Carry
 from test.messages.drive import SCENARIO, messages
 from test.report.runs import FAR, Page, healthy, localize, moved

@@ -9,7 +9,7 @@ from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Empty
 
 from ekf_localizer.geometry import Pose
-from ekf_localizer.ros.conversions import empty_cloud, fill_cloud
+from ekf_localizer.ros.outputs import empty_cloud, fill_cloud
 from ekf_localizer.ros.simulator import MESSAGES
 from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.scenario import Carry

@@ -13,7 +13,7 @@ from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.fields import stamp_of
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.replay.simulated_run import replay_scenario
+from ekf_localizer.replay.replay import replay_scenario
 from test.ros.rig import YARD, messages, nanoseconds, pose_of, running_rig
 
 # Stamps of today's size have more digits than a float holds.

@@ -1,4 +1,4 @@
-from ekf_localizer.ros.scan_queue import LONGEST_WAIT, ScanQueue
+from ekf_localizer.ros.session import LONGEST_WAIT, ScanQueue
 
 PERIOD = 0.02
 
