@@ -38,6 +38,7 @@ def test_a_missing_rosbags_is_named_with_the_way_to_get_it():
 
 
 def test_a_terminal_that_is_not_utf_8_gets_its_output(monkeypatch, tmp_path):
+    pytest.importorskip("rosbags")  # conftest.py does not reach into the other process.
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     path = tmp_path / "map.yaml"
     path.write_text("landmarks: [{x: 0, y: 0}]")
