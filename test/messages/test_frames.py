@@ -65,6 +65,7 @@ def test_a_frame_that_moves_between_tf_and_tf_static_follows_the_last_writer():
         intake.on_tf(tf("base_link", "laser", (x, 0, 0)), static)
         assert intake.on_scan(scan(100.0 + step / 10)).mount == Pose(x)
     assert not list(input_findings(intake))
+    assert ("base_link", "laser") in intake.tree.links_above("laser")  # The node listens on for it.
 
 
 def test_frames_past_the_limit_are_refused_and_known_ones_go_on():
