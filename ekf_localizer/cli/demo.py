@@ -11,12 +11,12 @@ from tqdm import tqdm
 
 from ekf_localizer.cli.nodes import node_process
 from ekf_localizer.cli.replay import NO_POSE_FOUND, check_output_folder
-from ekf_localizer.files.safe import write_text
+from ekf_localizer.files.safe import staged_together, write_text
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import Estimate
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.replay.simulated_run import replay_scenario, with_poses
+from ekf_localizer.replay.replay import replay_scenario, with_poses
 from ekf_localizer.replay.summary import describe, summarize, write_results
 from ekf_localizer.report.page import write_report
 from ekf_localizer.ros.loopback import stay_on_loopback
@@ -45,14 +45,15 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print("There is no ROS (rclpy) here, so the same Localizer ran in this process.")
     summary = summarize(record, pipeline)
-    write_results(arguments.output, record, summary)
-    write_report(arguments.output, record, summary, "The demo: a simulated car in a yard")
+    with staged_together(arguments.output) as scratch:
+        write_results(scratch, record, summary)
+        write_report(scratch, record, summary, "The demo: a simulated car in a yard")
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
     return 0 if summary.found_pose else NO_POSE_FOUND
 
 
 def _poses_of_live_node(scenario: Scenario) -> list[Estimate]:
-    from ekf_localizer.ros.demo import drive_node
+    from ekf_localizer.ros.simulator import drive_node
 
     stay_on_loopback()
     with tempfile.TemporaryDirectory() as folder:

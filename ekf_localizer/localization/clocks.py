@@ -83,10 +83,10 @@ def odometry_lag(belief: Belief, ages: Mapping[str, float], trusted_clock: str) 
     weights = [(each.odds / best) ** SHARPNESS for each in hypotheses]
     scale, exactness = 1 / sum(weights), dict.fromkeys(belief.sensors, 0.0)
     seconds = latency_std = 0.0
-    for weight, (_, lag, sensor, std) in zip(weights, hypotheses, strict=True):
+    for weight, (_, lag, frame, std) in zip(weights, hypotheses, strict=True):
         seconds, latency_std = seconds + scale * weight * lag, latency_std + scale * weight * std
-        if sensor is not None:
-            exactness[sensor] += scale * weight
+        if frame is not None:
+            exactness[frame] += scale * weight
 
     # The odometry's being right always stays credible, since its distance is what is learnt.
     distances = [all_loose.odds * math.hypot(seconds, UNSHOWN_SHARE * latency_std)]

@@ -16,8 +16,7 @@ from ekf_localizer.messages.diagnostics import Diagnostics
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.replay.evaluation import Accuracy, compare, score
-from ekf_localizer.replay.run import Run
-from ekf_localizer.replay.trajectory import STATES, write_poses_csv, write_tum
+from ekf_localizer.replay.run import STATES, Run, write_poses_csv, write_tum
 
 LEAST_AVAILABLE = 0.9
 
@@ -65,11 +64,10 @@ def summarize(run: Run, pipeline: Pipeline, notes: Sequence[str] = ()) -> Summar
 
 
 def write_results(folder: Path, run: Run, summary: Summary) -> None:
-    """Write the three files. One that is there and differs is kept as NAME.1.bak, and so on."""
-    write_poses_csv(folder / "poses.csv", run.trajectory, overwrite=True)
-    write_tum(folder / "trajectory.tum", run.trajectory, overwrite=True)
+    write_poses_csv(folder / "poses.csv", run.trajectory)
+    write_tum(folder / "trajectory.tum", run.trajectory)
     text = json.dumps(_plain(summary), indent=2, ensure_ascii=False)
-    write_text(folder / "summary.json", text + "\n", overwrite=True)
+    write_text(folder / "summary.json", text + "\n")
 
 
 def describe(summary: Summary) -> Iterator[str]:
