@@ -1,14 +1,15 @@
-"""The landmarks of a site, as records and as arrays with a spatial index."""
+"""The landmarks and walls of a site, as records and as arrays with a spatial index."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ekf_localizer.arrays import Integers
+from ekf_localizer.arrays import Floats, Integers
 
 NEIGHBOURS = 6
 CELL = 0.5  # m; points within one such square have the same neighbours
@@ -29,14 +30,26 @@ class Landmark(NamedTuple):
     name: str = ""
 
 
+class Wall(NamedTuple):
+    """A polyline. One that is `one_sided` is seen only from the left, walking along its points."""
+
+    points: Floats  # (n, 2), with n of 2 or more
+    std: float | None = None
+    one_sided: bool = False
+
+
 class LandmarkMap:
     """Code refers to a landmark by its index here; only users see its id.
 
-    The arrays hold NaN where the map does not say.
+    The arrays hold NaN where the map does not say. The length counts only landmarks, so a map of
+    walls alone has none.
     """
 
-    def __init__(self, landmarks: Iterable[Landmark], frame_id: str = "map") -> None:
+    def __init__(
+        self, landmarks: Iterable[Landmark], frame_id: str = "map", walls: Iterable[Wall] = ()
+    ) -> None:
         self.landmarks = tuple(landmarks)
+        self.walls = tuple(walls)
         self.frame_id = frame_id
         table = np.array([landmark[1:8] for landmark in self.landmarks], float).reshape(-1, 7)
         self.positions = table[:, :2].copy()
@@ -51,6 +64,15 @@ class LandmarkMap:
 
     def __len__(self) -> int:
         return len(self.landmarks)
+
+    def __bool__(self) -> bool:
+        return bool(self.landmarks or self.walls)
+
+    @cached_property
+    def extent(self) -> Floats:
+        """The lowest and the highest corner, as rows, of the box round all that is mapped."""
+        points = np.concatenate([self.positions, *(wall.points for wall in self.walls)])
+        return np.array([points.min(axis=0), points.max(axis=0)]) if self else np.zeros((2, 2))
 
     def near(self, x: float, y: float, distance: float) -> Integers:
         """Return the indices, ascending, of the landmarks within `distance` of a point."""
