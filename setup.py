@@ -33,6 +33,7 @@ setup(
         "lz4",
         "matplotlib>=3.5",
         "numpy>=1.21",
+        "Pillow>=9.0",
         "PyYAML>=5.4",
         "rosbags>=0.11",
         "scipy>=1.8",

@@ -1,1 +1,1 @@
-"""The landmark map and its file."""
+"""The map of landmarks and walls, its file, and walls from an occupancy grid."""

@@ -37,6 +37,10 @@ class Wall(NamedTuple):
     std: float | None = None
     one_sided: bool = False
 
+    @property
+    def length(self) -> float:
+        return float(np.hypot(*np.diff(self.points, axis=0).T).sum())
+
 
 class LandmarkMap:
     """Code refers to a landmark by its index here; only users see its id.

@@ -1,4 +1,4 @@
-"""The landmark map's YAML file. docs/maps.md describes it."""
+"""The map's YAML file. docs/maps.md describes it."""
 
 from __future__ import annotations
 
@@ -9,16 +9,21 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from ekf_localizer.errors import InputError
 from ekf_localizer.files.user_text import nearest_name, quote, to_number, to_switch
 from ekf_localizer.files.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
-from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.landmarks.grid import Grid, trace_walls
+from ekf_localizer.landmarks.grid_file import is_grid, parse_grid
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap, Wall
 from ekf_localizer.parameters.definitions import FARTHEST
 
 MAX_LANDMARKS = 200_000
 LIMITS = Limits(mebibytes=48, entries=MAX_LANDMARKS, values=22 * MAX_LANDMARKS)
+MAX_WALL_POINTS = 200_000
+MAX_WALL_LENGTH = 200_000  # m, in all. What is built to match beams grows with it.
 MAX_ID = 2**31 - 1  # Ids travel in a point cloud's int32 field.
 RANGES = {
     "x": (-FARTHEST, FARTHEST, "m"),
@@ -28,33 +33,63 @@ RANGES = {
     "facing": (-6.3, 6.3, "rad"),  # A full turn either way, rounded up. More must be degrees.
     "std": (0, 100, "m"),
 }
-MAP_KEYS = ("frame_id", "landmarks")
+MAP_KEYS = ("frame_id", "landmarks", "walls")
+WALL_KEYS = ("points", "std", "one_sided")
 LANDMARK_KEYS = ("id", "name", "x", "y", "radius", "width", "facing", "reflective", "std")
 DECIMALS = 6
-EXAMPLE = "`landmarks:` and below it a line such as `- {x: 1.5, y: 2.0}` for each"
+WALL_EXAMPLE = "`- {points: [[0, 0], [4.5, 0]]}`"
+EXAMPLE = (
+    "`landmarks:` and below it a line such as `- {x: 1.5, y: 2.0}` for each, "
+    f"or `walls:` and lines such as {WALL_EXAMPLE}"
+)
 
 
 def load_map(path: str | Path) -> LandmarkMap:
-    """Read a map, or raise an `InputError` that names the file, the landmark and the cause."""
+    """Read a map or an occupancy grid, or raise an `InputError` that names the file and cause."""
+    return load_map_and_grid(path)[0]
+
+
+def load_map_and_grid(path: str | Path) -> tuple[LandmarkMap, Grid | None]:
+    """As `load_map`, and also return the grid if the file is one."""
     if not str(path):
         raise InputError("No landmark map is given. Set map_file to its YAML file.")
     try:
-        return _parse_map(read_yaml(Path(path).expanduser(), LIMITS))
+        file = Path(path).expanduser()
+        document = read_yaml(file, LIMITS)
+        if isinstance(document, Table) and is_grid(document):
+            grid = parse_grid(document, file.parent)
+            return LandmarkMap([], walls=_within_limits(trace_walls(grid))), grid
+        return _parse_map(document), None
     except InputError as error:
         raise InputError(f"Map {path}: {error}") from error
 
 
 def format_map(landmark_map: LandmarkMap) -> str:
-    """Return the text of a map's file, with a line for each landmark."""
-    rows = [_row(landmark) for landmark in landmark_map.landmarks]
-    return yaml.dump(
-        {"frame_id": landmark_map.frame_id, "landmarks": rows},
+    """Return the text of a map's file, with a line for each landmark and for each wall."""
+    document: dict[str, object] = {"frame_id": landmark_map.frame_id}
+    if landmark_map.landmarks or not landmark_map.walls:
+        document["landmarks"] = [_row(landmark) for landmark in landmark_map.landmarks]
+    text = yaml.dump(
+        document,
         Dumper=yaml.CSafeDumper,
-        default_flow_style=None,
+        default_flow_style=None if "landmarks" in document else False,
         sort_keys=False,
         allow_unicode=True,
         width=-1,
     )
+    if landmark_map.walls:
+        text += "walls:\n" + "".join(map(_wall_line, landmark_map.walls))
+    return text
+
+
+def _wall_line(wall: Wall) -> str:
+    """PyYAML would give each point a line of its own."""
+    fields = [f"points: {wall.points.round(DECIMALS).tolist()}"]
+    if wall.std is not None:
+        fields.append(f"std: {round(float(wall.std), DECIMALS)}")
+    if wall.one_sided:
+        fields.append("one_sided: true")
+    return f"- {{{', '.join(fields)}}}\n"
 
 
 def _row(landmark: Landmark) -> dict[str, object]:
@@ -71,15 +106,70 @@ def _row(landmark: Landmark) -> dict[str, object]:
 
 def _parse_map(document: Value) -> LandmarkMap:
     if not isinstance(document, Table):
-        raise InputError(f"has no landmarks. Write {EXAMPLE}.")
-    if "image" in document.names:
-        raise InputError("is an occupancy grid. Give a landmark map, as `survey` makes.")
+        raise InputError(f"has no landmarks or walls. Write {EXAMPLE}.")
     fields = _fields(document, MAP_KEYS)
-    entries = fields.get("landmarks")
-    if not isinstance(entries, list) or not entries:
-        raise InputError(f"has no landmarks in a list. Write {EXAMPLE}.")
+    landmarks, walls = _entries(fields, "landmarks"), _entries(fields, "walls")
+    if not (landmarks or walls):
+        raise InputError(f"has no landmarks or walls. Write {EXAMPLE}.")
     frame_id = _text("frame_id", fields.get("frame_id")).lstrip("/")
-    return LandmarkMap(_parse_landmarks(entries), frame_id or "map")
+    return LandmarkMap(_parse_landmarks(landmarks), frame_id or "map", _parse_walls(walls))
+
+
+def _entries(fields: dict[str, Value], key: str) -> list[Value]:
+    entries = fields.get(key, [])
+    if not isinstance(entries, list):
+        raise InputError(f"has no {key} in a list. Write {EXAMPLE}.")
+    return entries
+
+
+def _parse_walls(entries: list[Value]) -> list[Wall]:
+    walls = []
+    for place, entry in enumerate(entries, 1):
+        try:
+            walls.append(_parse_wall(entry))
+        except InputError as error:
+            line = f" (line {entry.line})" if isinstance(entry, Table) else ""
+            raise InputError(f"wall {place}{line}: {error}") from error
+    return _within_limits(walls)
+
+
+def _parse_wall(entry: Value) -> Wall:
+    if not isinstance(entry, Table):
+        raise InputError(f"is {quote(entry)}. Write it as {WALL_EXAMPLE}.")
+    fields = _fields(entry, WALL_KEYS)
+    if not isinstance(typed := fields.get("points"), list):
+        raise InputError(f"has no points in a list. Write it as {WALL_EXAMPLE}.")
+    points = [_parse_point(place, point) for place, point in enumerate(typed, 1)]
+    points = [point for point, _ in itertools.groupby(points)]  # A segment needs a direction.
+    if len(points) < 2:
+        raise InputError("has fewer than two different points. Give both of its ends.")
+    std = to_number("std", fields["std"], *RANGES["std"]) if "std" in fields else None
+    return Wall(np.array(points), std, to_switch("one_sided", fields.get("one_sided", False)))
+
+
+def _parse_point(place: int, point: Value) -> list[float]:
+    if not isinstance(point, list) or len(point) != 2:
+        raise InputError(
+            f"point {place} is {quote(point)}. Write it as [x, y], with a decimal point, "
+            "not a decimal comma."
+        )
+    return [
+        to_number(f"{key} of point {place}", value, *RANGES[key])
+        for key, value in zip("xy", point, strict=True)
+    ]
+
+
+def _within_limits(walls: list[Wall]) -> list[Wall]:
+    if sum(len(wall.points) for wall in walls) > MAX_WALL_POINTS:
+        raise InputError(
+            f"its walls are over the limit of {MAX_WALL_POINTS:,} points. Split it up."
+        )
+    if (length := sum(wall.length for wall in walls)) > MAX_WALL_LENGTH:
+        raise InputError(
+            f"its walls are {length:,.0f} m long, over the limit of {MAX_WALL_LENGTH:,} m. "
+            "Give lengths in metres, and look for a mistyped point."
+        )
+    return walls
 
 
 def _parse_landmarks(entries: list[Value]) -> list[Landmark]:
