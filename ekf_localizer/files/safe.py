@@ -7,8 +7,8 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -33,6 +33,15 @@ def require_free(path: Path, remedy: str = "Choose another output path") -> None
     """Refuse a path that is taken. Call this before long work, so that the user hears at once."""
     if os.path.lexists(path):
         raise InputError(f"{path} exists already. {remedy}.")
+
+
+def claim(paths: Sequence[Path], overwrite: bool) -> None:
+    """Refuse a command's unusable output paths now, rather than after its work."""
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give the path of a file.")
+        if not overwrite:
+            require_free(path, "Choose another name, or give --force to replace it")
 
 
 def is_free_or_begins_with(path: Path, header: str) -> bool:
@@ -68,6 +77,13 @@ def staged(path: Path, overwrite: bool = False) -> Iterator[Path]:
             f"Cannot write {path}: {error.strerror or error}. "
             "Choose an output folder that you may write to and that has room."
         ) from error
+
+
+@contextmanager
+def staged_together(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
+    """As `staged`. No file appears before all are complete, and the first appears last."""
+    with ExitStack() as stack:
+        yield [stack.enter_context(staged(path, overwrite)) for path in paths]
 
 
 @contextmanager

@@ -26,6 +26,7 @@ FREE_UP_TO, OCCUPIED_FROM = 25, 65  # per cent, as Nav2's map saver divides them
 MAX_SIDES = 2_000_000  # of occupied cells, towards other cells
 SCATTER = 0.02  # m; a cell is marked occupied if it comes this near a scanned surface
 WIDEST_BAND = 0.3  # m; anything thicker is a solid block
+SMALLEST_ROOM = 0.05  # m²; no sensor stands in a smaller hole
 RAGGED = 0.003  # The chance of a one-cell notch along an outline, above which it was not drawn.
 STRAIGHT = 0.65  # cells; the stairs of a straight line stray from it by half a cell
 
@@ -44,12 +45,14 @@ def trace_walls(grid: Grid) -> list[Wall]:
     """Return the surfaces that a grid shows, to the millimetre. Messages do not name the grid."""
     outlines = _Outlines(grid.cells)
     visible = outlines.face_free_space()
-    surface = outlines.middles - _depths(outlines, visible, grid.resolution) * outlines.normals
-    surface = outlines.smooth(surface, 1)
+    depths = _depths(outlines, visible, grid.resolution)
+    surface = outlines.smooth(outlines.middles - depths * outlines.normals, 1)
     rows, specks = [], []
     for sides, closed in outlines.stretches(visible):
         row = surface[sides]
         if closed:
+            if 0 < outlines.area_on_left(sides) * grid.resolution**2 < SMALLEST_ROOM:
+                continue
             radii = abs(row - row.mean())
             if radii.max() < STRAIGHT:  # Too small to show a shape, as a chair's leg is.
                 specks.append(row.mean() + max(radii.mean(), 0.25) * np.array([1, -1j, -1, 1j, 1]))
@@ -58,7 +61,9 @@ def trace_walls(grid: Grid) -> list[Wall]:
             row = np.concatenate([row[start:], row[: start + 1]])
         if len(row) > 2:
             rows.append(row)
-    lines = (fit_polylines(rows, STRAIGHT) if rows else []) + specks
+    lines = specks
+    if rows:  # Where cells are finer than the scatter, a band is as ragged as it is deep.
+        lines = fit_polylines(rows, STRAIGHT * max(1, float(np.median(depths[visible])))) + specks
     walls = [wall for line in lines if len((wall := _place(line, grid)).points) > 1]
     if not walls:
         raise InputError(
@@ -80,7 +85,7 @@ def _depths(outlines: _Outlines, visible: Booleans, resolution: float) -> Floats
     """Return how far behind each side the surface lies, in cells."""
     widest = max(WIDEST_BAND / resolution, 4)
     thickness = outlines.thickness(widest)
-    solid = outlines.smooth(1.0 * (thickness >= widest), 40) > 0.5
+    solid = outlines.smooth(np.where(thickness >= widest, 1.0, 0.0), 40) > 0.5
     thin, block = visible & ~solid, visible & solid
     behind = outlines.cells_at(-thickness - 0.5)
     unseen_behind = (behind == UNKNOWN) & (thickness <= 2.5)
@@ -165,6 +170,10 @@ class _Outlines:
         is_notch = (self.outward == 1j * before) & (after == 1j * self.outward)
         # The few notches where drawn lines meet say nothing.
         return bool(is_notch[sides].sum() > 2 + RAGGED * sides.sum())
+
+    def area_on_left(self, loop: list[int]) -> float:
+        """Return the area of a hole, or less than nothing round an obstacle."""
+        return -float((self.middles[loop] / self.outward[loop]).real.sum()) / 2
 
     def stretches(self, sides: Booleans) -> Iterator[tuple[list[int], bool]]:
         """Yield each unbroken run of these sides, in order, and whether it is a whole loop."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,19 +21,27 @@ from ekf_localizer.parameters.definitions import FARTHEST
 MAX_CELLS = 100_000_000
 GRID_KEYS = ("image", "resolution", "origin", "negate", "occupied_thresh", "free_thresh")
 MODES = ("trinary", "scale", "raw")
-# Pillow knows many more, and would run Ghostscript for one of them. PPM covers PGM and PBM.
+# Pillow knows many more, and would run Ghostscript for one of them.
 FORMATS = ("PPM", "PNG", "BMP", "JPEG", "TIFF", "GIF")
+PGM_HEADER = re.compile(rb"P([25])" + 3 * rb"(?:\s|#[^\n]*\n)+([1-9]\d*)" + rb"\s")
+LONGEST_HEADER = 4096  # bytes
+GIVE_AN_IMAGE = "Give a whole PGM, PNG or BMP file."
 FREE, OCCUPIED = 0, 100
 WHITE = 255
 UNKNOWN_SHADE = 205  # What map savers write for a cell that was never seen.
+
+
+class GridFile(NamedTuple):
+    grid: Grid
+    image: Path
 
 
 def is_grid(document: Table) -> bool:
     return any(name.strip().lower() in GRID_KEYS for name in document.names)
 
 
-def parse_grid(document: Table, folder: Path) -> Grid:
-    """Return the grid that a YAML file in `folder` describes. Other keys are ignored, as by Nav2."""
+def parse_grid(document: Table, folder: Path) -> GridFile:
+    """Return what a YAML file in `folder` describes. Other keys are ignored, as by Nav2."""
     fields: dict[str, Value] = {}
     for typed, value in document.items():
         if fields.setdefault(key := typed.strip().lower(), value) != value:
@@ -43,11 +53,13 @@ def parse_grid(document: Table, folder: Path) -> Grid:
         )
     if missing := [key for key in GRID_KEYS if not fields.get(key)]:
         raise InputError(
-            f"is an occupancy grid with no {', '.join(missing)}. Give all of {', '.join(GRID_KEYS)}."
+            f"is an occupancy grid with no {', '.join(missing)}. "
+            f"Give all of {', '.join(GRID_KEYS)}."
         )
     resolution = to_number("resolution", fields["resolution"], 1e-3, 10, "m")
     origin, values = _origin(fields["origin"]), _values_of_shades(fields)
-    shades, opaque = _read_image(folder / str(fields["image"]))
+    image = folder / str(fields["image"])
+    shades, opaque = _read_image(image)
     # Nav2 saves `free_thresh: 0.25`, by which its own unknown cells are free. They tell a wall's
     # back from its face, so they stay unknown wherever a lighter shade is the floor.
     if values[UNKNOWN_SHADE] == FREE and shades.max() > UNKNOWN_SHADE:
@@ -55,7 +67,7 @@ def parse_grid(document: Table, folder: Path) -> Grid:
     cells = values[shades]
     if opaque is not None and _mode(fields) != "raw":
         cells[~opaque] = UNKNOWN
-    return Grid(cells[::-1], resolution, origin)
+    return GridFile(Grid(cells[::-1], resolution, origin), image)
 
 
 def _origin(value: Value) -> Pose:
@@ -91,32 +103,52 @@ def _values_of_shades(fields: dict[str, Value]) -> NDArray[np.int8]:
 
 def _read_image(path: Path) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
     """Return the shades, and where the image is opaque unless it has no transparency."""
-    too_large = InputError(
-        f"its image {path} is over the limit of {MAX_CELLS:,} cells. Crop it, or use larger cells."
-    )
     try:
         if not path.is_file():
             raise InputError(
                 f"its image {path} is missing. Put it there, or mend `image`, which counts from "
                 "the YAML file's folder."
             )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of a large image, for which there is a limit here.
-            with Image.open(path, formats=FORMATS) as image:
-                if image.width * image.height > MAX_CELLS:
-                    raise too_large
-                return _decode(image)
+        with path.open("rb") as stream, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of large and of damaged images, both refused here.
+            if header := PGM_HEADER.match(stream.read(LONGEST_HEADER)):
+                return _decode_pgm(stream, header), None
+            return _decode(Image.open(stream, formats=FORMATS))
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"its image {path} cannot be read. {GIVE_AN_IMAGE}") from error
     except InputError:
         raise
     except Image.DecompressionBombError as error:
-        raise too_large from error
-    except (OSError, ValueError, SyntaxError) as error:  # Pillow's decoders raise all three.
         raise InputError(
-            f"its image {path} cannot be read ({error}). Give a whole PGM, PNG or BMP file."
+            f"its image {path} is over the limit of {MAX_CELLS:,} cells. "
+            "Crop it, or use larger cells."
         ) from error
+    except (OSError, ValueError, SyntaxError) as error:  # Pillow's decoders raise all three.
+        raise InputError(f"its image {path} cannot be read ({error}). {GIVE_AN_IMAGE}") from error
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_CELLS:
+        raise Image.DecompressionBombError
+
+
+def _decode_pgm(stream: BinaryIO, header: re.Match[bytes]) -> NDArray[np.uint8]:
+    """Ubuntu 22.04's Pillow reads no PGM in text, and misreads one whose white is not 255."""
+    kind, width, height, white = map(int, header.groups())
+    _check_size(width, height)
+    stream.seek(header.end())
+    if kind == 2:
+        levels = np.fromfile(stream, np.uint16, width * height, sep=" ")
+    else:
+        levels = np.fromfile(stream, np.uint8 if white <= WHITE else ">u2", width * height)
+    if len(levels) < width * height:
+        raise ValueError("it is cut short")
+    shades = (np.arange(2**16) * WHITE / white).round().clip(max=WHITE).astype(np.uint8)
+    return shades[levels.reshape(height, width)]
 
 
 def _decode(image: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
+    _check_size(*image.size)
     if image.mode.startswith("I"):  # 16 bits, which `convert` would clip rather than scale.
         return (np.asarray(image) >> 8).astype(np.uint8), None
     if "A" in image.mode or "transparency" in image.info:

@@ -15,8 +15,8 @@ import yaml
 from ekf_localizer.errors import InputError
 from ekf_localizer.files.user_text import nearest_name, quote, to_number, to_switch
 from ekf_localizer.files.yaml_file import Limits, Table, Value, check_for_comma, read_yaml
-from ekf_localizer.landmarks.grid import Grid, trace_walls
-from ekf_localizer.landmarks.grid_file import is_grid, parse_grid
+from ekf_localizer.landmarks.grid import trace_walls
+from ekf_localizer.landmarks.grid_file import GridFile, is_grid, parse_grid
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap, Wall
 from ekf_localizer.parameters.definitions import FARTHEST
 
@@ -49,7 +49,7 @@ def load_map(path: str | Path) -> LandmarkMap:
     return load_map_and_grid(path)[0]
 
 
-def load_map_and_grid(path: str | Path) -> tuple[LandmarkMap, Grid | None]:
+def load_map_and_grid(path: str | Path) -> tuple[LandmarkMap, GridFile | None]:
     """As `load_map`, and also return the grid if the file is one."""
     if not str(path):
         raise InputError("No landmark map is given. Set map_file to its YAML file.")
@@ -57,8 +57,8 @@ def load_map_and_grid(path: str | Path) -> tuple[LandmarkMap, Grid | None]:
         file = Path(path).expanduser()
         document = read_yaml(file, LIMITS)
         if isinstance(document, Table) and is_grid(document):
-            grid = parse_grid(document, file.parent)
-            return LandmarkMap([], walls=_within_limits(trace_walls(grid))), grid
+            source = parse_grid(document, file.parent)
+            return LandmarkMap([], walls=_within_limits(trace_walls(source.grid))), source
         return _parse_map(document), None
     except InputError as error:
         raise InputError(f"Map {path}: {error}") from error

@@ -14,6 +14,8 @@ from scipy.sparse.linalg import spsolve
 
 from ekf_localizer.arrays import Booleans, Complexes, Floats, Integers
 
+CORNER = 3  # points at each end of a long segment that may belong to a rounded corner
+SHORT = 20  # points; fewer must fit more closely, or a small circle would become a square
 ANCHOR = 0.1  # The weight, in points, that holds a corner where its two lines do not fix it.
 
 
@@ -36,26 +38,31 @@ class _Spans:
         self.counts = last - first + 1
         self.starts = np.cumsum(self.counts) - self.counts
         self.owner = np.repeat(np.arange(len(first)), self.counts)
-        self.indices = np.arange(len(self.owner)) + (first - self.starts)[self.owner]
+        self.places = np.arange(len(self.owner)) - self.starts[self.owner]
+        self.indices = first[self.owner] + self.places
         self.points, self.first, self.last = points[self.indices], points[first], points[last]
 
     def misfits(self) -> Floats:
         """Return how far each strays from its least-squares line, or runs on past its own ends."""
-        centres = np.add.reduceat(self.points, self.starts) / self.counts
+        centres = np.add.reduceat(self.points, self.starts).astype(complex) / self.counts
         offsets = self.points - centres[self.owner]
         axes = np.exp(0.5j * np.angle(np.add.reduceat(offsets**2, self.starts)))
         ends = (centres + axes * ((end - centres) / axes).real for end in (self.first, self.last))
-        misfits: Floats = np.maximum.reduceat(self._distances(*ends), self.starts)
+        from_end = np.minimum(self.places, self.counts[self.owner] - 1 - self.places)
+        is_corner = from_end < np.minimum(self.counts // SHORT, CORNER)[self.owner]
+        misfits: Floats = np.maximum.reduceat(self._distances(*ends) * ~is_corner, self.starts)
+        misfits *= np.sqrt(np.maximum(1, SHORT / self.counts))
         return misfits
 
     def farthest(self) -> Integers:
         """Return the index of the point of each that lies farthest from its chord."""
-        share = (self.indices - self.indices[self.starts][self.owner]) / self.counts[self.owner]
+        share = self.places / self.counts[self.owner]
         # Near ties go to the middle, or a comb would take a round for each of its teeth.
         distances = self._distances(self.first, self.last) * (1 + 0.1 * share * (1 - share))
         is_peak = distances == np.maximum.reduceat(distances, self.starts)[self.owner]
         peaks = np.flatnonzero(is_peak)
-        return self.indices[peaks[np.searchsorted(peaks, self.starts)]]
+        farthest: Integers = self.indices[peaks[np.searchsorted(peaks, self.starts)]]
+        return farthest
 
     def _distances(self, starts: Complexes, stops: Complexes) -> Floats:
         return _project(self.points, starts[self.owner], stops[self.owner])[1]

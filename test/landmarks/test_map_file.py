@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap, Wall
 from ekf_localizer.landmarks.map_file import format_map, load_map
 from test.shared_data import shared
 
@@ -157,6 +157,7 @@ def test_any_slip_gives_a_finite_map_or_one_line_of_explanation(load, start, len
 def test_the_manuals_examples_load(load):
     page = (Path(__file__).parents[2] / "docs/maps.md").read_text("utf-8")
     full, merged = (load(text) for text in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL))
+    assert [wall.length for wall in full.walls] == [72, 8]
     assert full.ids.tolist() == [1, 2, 3]
     assert merged.landmarks[1] == Landmark(2, 5, 1, radius=0.04, reflective=True)
 
@@ -166,3 +167,77 @@ def test_the_recordings_maps_read_as_pyyaml_reads_them(name):
     path = shared(f"recordings/{name}/map.yaml")
     expected = [Landmark(**entry) for entry in yaml.safe_load(path.read_text())["landmarks"]]
     assert list(load_map(path).landmarks) == expected
+
+
+def test_a_released_map_still_opens():
+    path = shared("released/surveyed.yaml")
+    loaded = load_map(path)
+    assert (len(loaded), loaded.walls) == (len(yaml.safe_load(path.read_text())["landmarks"]), ())
+
+
+WALLS = """\
+walls:
+  - {points: [[0, 0], [44, 0], [44, 28.5]], std: 0.01}
+  - points:
+      - [1.5, -2]
+      - [3, 4]
+    one_sided: true
+"""
+
+
+def described(walls):
+    return [(wall.points.tolist(), wall.std, wall.one_sided) for wall in walls]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WALLS,
+        CLEAN + WALLS,
+        "landmarks: []\n" + WALLS,
+        WALLS.replace("points", "Points").replace("true", "yes").replace("1.5", "'15e-1'"),
+        WALLS.replace("[44, 0]", "[44, 0], [44.0, 0]"),
+    ],
+)
+def test_walls_read_the_same_however_they_were_typed_and_survive_writing(load, text):
+    loaded = load(text)
+    again = load(format_map(loaded))
+    expected = [([[0, 0], [44, 0], [44, 28.5]], 0.01, False), ([[1.5, -2], [3, 4]], None, True)]
+    assert described(loaded.walls) == described(again.walls) == expected
+    assert (again.frame_id, again.landmarks) == (loaded.frame_id, loaded.landmarks)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("28.5", "28,5", r"wall 1 \(line 2\): point 3 .*decimal comma"),
+        ("1.5", "1.5 m", r"wall 2 \(line 3\): x of point 1 .*no unit"),
+        ("-2", ".nan", "y of point 1 .*finite"),
+        ("[3, 4]", "[1.5, -2]", "fewer than two different points"),
+        ("[3, 4]", "{x: 3, y: 4}", r"point 2 .*\[x, y\]"),
+        ("[[0, 0], [44, 0], [44, 28.5]]", "", "no points"),
+        ("one_sided", "onesided", "Did you mean one_sided"),
+        ("true", "left", "true or false"),
+        ("0.01", "-1", "out of range"),
+        ("  - points", "  - [[0, 0], [1, 1]]\n  - points", "wall 2: is"),
+        ("28.5", "2850000", "over the limit of 200,000 m"),
+        (WALLS, "walls: {points: [[0, 0], [1, 1]]}", "no walls in a list"),
+        (WALLS, "walls: []", "no landmarks or walls"),
+    ],
+)
+def test_a_faulty_wall_is_refused_with_its_place_and_the_cause(load, right, wrong, message):
+    with pytest.raises(InputError, match=f"site.yaml: .*{message}"):
+        load(WALLS.replace(right, wrong))
+
+
+def test_too_many_points_are_refused_also_through_aliases(load):
+    wall = f"- &wall {{points: {[[0, k / 100] for k in range(1000)]}}}\n"
+    with pytest.raises(InputError, match="limit of 200,000 points"):
+        load("walls:\n" + wall + "- *wall\n" * 200)
+
+
+def test_a_map_of_walls_alone_has_an_extent_and_is_not_empty():
+    wall = Wall(np.array([[-1.0, 2.0], [3.0, 5.0]]))
+    alone = LandmarkMap([], walls=[wall])
+    assert (len(alone), bool(alone), alone.extent.tolist()) == (0, True, [[-1, 2], [3, 5]])
+    assert LandmarkMap(LANDMARKS, walls=[wall]).extent.tolist() == [[-1, -4.5], [9.5, 5]]
