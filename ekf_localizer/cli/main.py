@@ -26,6 +26,7 @@ COMMANDS = {
     "calibrate": "Fit the calibration and the noise levels to a bag, and write a parameter file",
     "check": "Examine a bag or a map, and say what to mend",
     "survey": "Make a landmark map from a drive, or extend one",
+    "convert": "Turn an occupancy grid into a map of walls, to edit",
     "simulate": "Write a simulated drive as a bag, with its map and truth",
     "track": "Follow a moving object through a log of lidar and radar measurements",
 }
@@ -70,6 +71,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         description="Landmark localization for wheeled robots.",
         epilog="Exit status: 0 done, 1 ran and found a problem, 2 unusable input.",
     )
+    if "--version" in argv[:1]:  # Looking it up would slow every other start.
+        from importlib.metadata import version
+
+        print(PROGRAM, version("ekf_localizer"))
+        parser.exit()
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=f"{purpose}.")

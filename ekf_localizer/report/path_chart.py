@@ -18,20 +18,21 @@ from ekf_localizer.replay.run import Run
 from ekf_localizer.replay.trajectory import STATES, Trajectory, Truth
 from ekf_localizer.report import style
 from ekf_localizer.report.landmark_offsets import Offset
+from ekf_localizer.report.map_plot import MOST_VECTOR_POINTS, draw_walls
 
 MARGIN, LEAST_MARGIN = 0.07, 0.5  # of the scene's size; m
+SURROUNDINGS = 15.0  # m of walls to show round the path
 LOWEST, HIGHEST = 3.5, 6.5  # inches
 BESIDE, BELOW = 2.6, 0.55  # inches for the labels and the legend
 ELLIPSES = 30
 USUAL_ELLIPSE, LARGEST_ELLIPSE = 0.02, 0.2  # half axes, as shares of the scene
 MOST_LABELS = 80
-MOST_VECTOR_POINTS = 20_000  # More are drawn as pixels, whose size in the file is bounded.
 MOST_DOTS = 20_000
 LEAP = 1.0  # m between two poses, beyond what odometry gave: the vehicle was found elsewhere
 
 
 def path_chart(run: Run, misplaced: Sequence[Offset] = ()) -> Figure:
-    """Frame the path and the landmarks that were seen. Dead reckoning may leave the picture."""
+    """Frame the path and what was seen from it. Dead reckoning may leave the picture."""
     low, high = _scene(run)
     width, height = (high - low).tolist()
     inches = min(max((style.WIDTH - BESIDE) * height / width, LOWEST), HIGHEST)
@@ -46,17 +47,22 @@ def path_chart(run: Run, misplaced: Sequence[Offset] = ()) -> Figure:
         _draw_paths(axes, run)
         _draw_ellipses(axes, run.trajectory, max(width, height))
     in_view = ((run.landmark_map.positions > low) & (run.landmark_map.positions < high)).all(axis=1)
-    _draw_landmarks(axes, run.landmark_map, np.flatnonzero(in_view))
+    draw_walls(axes, run.landmark_map.walls, style.INK)
+    if len(run.landmark_map):
+        _draw_landmarks(axes, run.landmark_map, np.flatnonzero(in_view))
     _draw_unmatched(axes, run.unmatched, misplaced)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), labelspacing=0.8)
     return figure
 
 
 def _scene(run: Run) -> tuple[Floats, Floats]:
-    positions = run.landmark_map.positions
-    if len(run.residuals.landmarks):
-        positions = positions[np.unique(run.residuals.landmarks)]
-    points = np.concatenate([positions, run.trajectory.poses[:, :2]])
+    landmark_map, path = run.landmark_map, run.trajectory.poses[:, :2]
+    shown = landmark_map.extent
+    if landmark_map.walls and len(path):
+        shown = shown.clip(path.min(axis=0) - SURROUNDINGS, path.max(axis=0) + SURROUNDINGS)
+    elif len(run.residuals.landmarks):
+        shown = landmark_map.positions[np.unique(run.residuals.landmarks)]
+    points = np.concatenate([shown, path])
     margin = max(MARGIN * np.ptp(points, axis=0).max(), LEAST_MARGIN)
     return points.min(axis=0) - margin, points.max(axis=0) + margin
 

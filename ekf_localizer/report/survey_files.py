@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.files.safe import require_free, staged
+from ekf_localizer.files.safe import claim, staged_together
 from ekf_localizer.geometry import wrap
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import State
@@ -28,18 +27,14 @@ class SurveyFiles(NamedTuple):
     @classmethod
     def claim(cls, map_path: Path, poses: Path | None, overwrite: bool) -> SurveyFiles:
         """Refuse unusable paths now, rather than after the work."""
-        for path in filter(None, (map_path, poses)):
-            if path.is_dir():
-                raise InputError(f"{path} is a folder. Give the path of a file.")
+        claim([map_path], overwrite)  # First, as a folder such as `.` takes no suffix.
         files = cls(map_path, map_path.with_suffix(".png"), poses, overwrite)
         if len(set(map(os.path.realpath, files.paths))) < len(files.paths):
             raise InputError(
                 f"The map, its picture {files.picture} and the poses need different names. "
                 "End --output in .yaml and --poses in .csv."
             )
-        if not overwrite:
-            for path in files.paths:
-                require_free(path, "Choose another name, or give --force to replace it")
+        claim(files.paths, overwrite)
         return files
 
     @property
@@ -47,9 +42,7 @@ class SurveyFiles(NamedTuple):
         return [self.map, self.picture, *filter(None, [self.poses])]
 
     def write(self, survey: Survey) -> None:
-        """No file appears before all are complete, and the map appears last."""
-        with ExitStack() as stack:
-            drafts = [stack.enter_context(staged(path, self.overwrite)) for path in self.paths]
+        with staged_together(self.paths, self.overwrite) as drafts:
             drafts[0].write_text(format_map(survey.landmark_map), encoding="utf-8")
             plot_survey(drafts[1], survey)
             if self.poses:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
+from ekf_localizer.report.map_plot import draw_walls, map_picture
 from ekf_localizer.survey.result import Survey
 
 MOST_DOTS = 50_000
@@ -16,20 +16,13 @@ FACING_LENGTH = 0.02  # of the picture's width
 
 
 def plot_survey(path: Path, survey: Survey) -> None:
-    figure = Figure(figsize=(10, 8), constrained_layout=True)
-    axes = figure.add_subplot()
-    _draw_path(axes, survey)
-    _draw_landmarks(axes, survey)
-    if len(survey.left_out):
-        dots = survey.left_out[:: len(survey.left_out) // MOST_DOTS + 1]
-        axes.plot(*dots.T, ".", color="0.7", markersize=1.5, zorder=1, label="seen, left out")
-    axes.set(xlabel="x (m)", ylabel="y (m)")
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.ticklabel_format(useOffset=False, style="plain")
-    axes.grid(color="0.92")
-    axes.set_axisbelow(True)
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncol=4, frameon=False)
-    figure.savefig(path, dpi=130, format="png")
+    with map_picture(path, dpi=130) as axes:
+        draw_walls(axes, survey.landmark_map.walls, "0.2")
+        _draw_path(axes, survey)
+        _draw_landmarks(axes, survey)
+        if len(survey.left_out):
+            dots = survey.left_out[:: len(survey.left_out) // MOST_DOTS + 1]
+            axes.plot(*dots.T, ".", color="0.7", markersize=1.5, zorder=1, label="seen, left out")
 
 
 def _draw_path(axes: Axes, survey: Survey) -> None:

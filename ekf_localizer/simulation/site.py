@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ekf_localizer.landmarks import map as mapped
 from ekf_localizer.landmarks.map import Landmark
 from ekf_localizer.simulation.rays import Circles, Points, Segments
 
@@ -46,6 +47,15 @@ class Site:
     """The same kinds of thing, but left out of the map."""
     walls: tuple[Wall, ...] = ()
     people: tuple[Person, ...] = ()
+
+    def outlines(self) -> list[mapped.Wall]:
+        """Return the walls as a map holds them: one polyline for each run that joins end to end."""
+        runs: list[list[tuple[float, float]]] = []
+        for x1, y1, x2, y2 in self.walls:
+            if not runs or runs[-1][-1] != (x1, y1):
+                runs.append([(x1, y1)])
+            runs[-1].append((x2, y2))
+        return [mapped.Wall(np.array(run, float)) for run in runs]
 
 
 class Scenery:

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from ekf_localizer.check.map_check import check_map, close_pairs
-from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap, Wall
 from ekf_localizer.messages.findings import Level
 from ekf_localizer.simulation.catalogue import make_scenario
 
@@ -71,3 +71,31 @@ def test_a_lattice_is_ambiguous_unless_sightings_have_ids():
 
 def test_one_landmark_is_too_few_even_with_its_id():
     assert findings(map_of([(0.0, 0.0)]), has_ids=True)["too few landmarks"].level is Level.WARN
+
+
+def walled(*lines, landmarks=()):
+    return LandmarkMap(landmarks, walls=[Wall(np.array(line, float)) for line in lines])
+
+
+ROOM = [(0, 0), (8, 0), (8, 5), (0, 5), (0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("landmark_map", "causes"),
+    [
+        (walled(ROOM), ["ambiguous layout"]),
+        (walled([(0, 0), (10, 0), (5, 8.66), (0, 0)]), ["ambiguous layout"]),
+        (walled(ROOM, [(2, 0), (2, 1.5)]), []),
+        (walled(ROOM, landmarks=[Landmark(1, 2.0, 1.0)]), []),
+        (walled([(0, 0), (30, 10)], [(15, 8), (0, 3)]), ["parallel walls"]),
+        (walled([(0, 0), (8000, 0), (8000, 5000)]), ["walls too long"]),
+    ],
+)
+def test_walls_that_cannot_give_the_pose_are_noticed(landmark_map, causes):
+    assert list(findings(landmark_map)) == causes
+
+
+def test_the_facts_count_landmarks_and_walls():
+    facts = check_map(walled(ROOM, landmarks=[Landmark(1, 9.0, 1.0)])).facts
+    assert "1 walls over 9.0 × 5.0 m" in facts[0]
+    assert facts[-1].startswith("26.0 m of wall in 4 segments")

@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -43,3 +45,10 @@ def test_a_terminal_that_is_not_utf_8_gets_its_output(monkeypatch, tmp_path):
     path.write_text("landmarks: [{x: 0, y: 0}]")
     done = python(f"main(['check', '--map', {str(path)!r}])")
     assert (done.stdout.splitlines()[-1], done.stderr) == ("1 finding.", "")
+
+
+def test_the_version_is_that_of_the_manifest(capsys):
+    manifest = ElementTree.parse(Path(__file__).parents[2] / "package.xml")
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"ekf-localizer {manifest.findtext('version')}\n"

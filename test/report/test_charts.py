@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
+from ekf_localizer.landmarks.map import LandmarkMap, Wall
 from ekf_localizer.localization.results import State
 from ekf_localizer.replay.evaluation import compare
 from ekf_localizer.replay.run import Scans
@@ -99,3 +100,17 @@ def test_people_walking_past_a_true_map_make_no_landmark_misplaced():
     offsets = landmark_offsets(healthy()[0])
     assert len(offsets) > 15
     assert not any(offset.misplaced for offset in offsets)
+
+
+def test_a_map_of_walls_alone_is_drawn_and_framed_near_the_path():
+    run, _ = healthy()
+    corner = run.trajectory.poses[:, :2].min(axis=0) - 3
+    wall = Wall(corner + np.array([[0.0, 900.0], [0.0, 0.0], [900.0, 0.0]]))
+    nothing = run.residuals._make(column[:0] for column in run.residuals)
+    run = replace(run, landmark_map=LandmarkMap([], walls=[wall]), residuals=nothing)
+    (axes,) = path_chart(run).axes
+    lines = {line.get_label(): line.get_xydata() for line in axes.lines}
+    np.testing.assert_array_equal(lines["wall"][:3], wall.points)
+    assert "landmark" not in lines
+    assert axes.viewLim.contains(*corner)
+    assert axes.viewLim.width < 200
