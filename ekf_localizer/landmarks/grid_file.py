@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from ekf_localizer.errors import InputError
 from ekf_localizer.files.user_text import quote, to_number, to_switch
@@ -114,7 +114,7 @@ def _read_image(path: Path) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None
             if header := PGM_HEADER.match(stream.read(LONGEST_HEADER)):
                 return _decode_pgm(stream, header), None
             return _decode(Image.open(stream, formats=FORMATS))
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError(f"its image {path} cannot be read. {GIVE_AN_IMAGE}") from error
     except InputError:
         raise

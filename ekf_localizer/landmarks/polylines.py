@@ -15,7 +15,9 @@ from scipy.sparse.linalg import spsolve
 from ekf_localizer.arrays import Booleans, Complexes, Floats, Integers
 
 CORNER = 3  # points at each end of a long segment that may belong to a rounded corner
+LEEWAY = 1.5  # How many times farther those may stray.
 SHORT = 20  # points; fewer must fit more closely, or a small circle would become a square
+HAIRPIN = np.radians(160)
 ANCHOR = 0.1  # The weight, in points, that holds a corner where its two lines do not fix it.
 
 
@@ -27,6 +29,7 @@ def fit_polylines(rows: Sequence[Complexes], tolerance: float) -> list[Complexes
     is_end = is_last | np.roll(is_last, 1)
     corners = _split(points, np.flatnonzero(is_end), tolerance)
     corners = _merge(points, corners, is_end, tolerance)
+    corners = _cap(points, corners, is_last, tolerance)
     vertices = _adjust(points, corners, is_last)
     return np.split(vertices, np.flatnonzero(is_last[corners])[:-1] + 1)
 
@@ -42,15 +45,20 @@ class _Spans:
         self.indices = first[self.owner] + self.places
         self.points, self.first, self.last = points[self.indices], points[first], points[last]
 
-    def misfits(self) -> Floats:
-        """Return how far each strays from its least-squares line, or runs on past its own ends."""
+    def lines(self) -> tuple[Complexes, Complexes]:
+        """Return where each one's least-squares line begins and ends."""
         centres = np.add.reduceat(self.points, self.starts).astype(complex) / self.counts
         offsets = self.points - centres[self.owner]
         axes = np.exp(0.5j * np.angle(np.add.reduceat(offsets**2, self.starts)))
-        ends = (centres + axes * ((end - centres) / axes).real for end in (self.first, self.last))
+        begins, ends = centres + axes * (([self.first, self.last] - centres) / axes).real
+        return begins, ends
+
+    def misfits(self) -> Floats:
+        """Return how far each strays from its line, or runs on past that line's ends."""
+        distances = self._distances(*self.lines())
         from_end = np.minimum(self.places, self.counts[self.owner] - 1 - self.places)
-        is_corner = from_end < np.minimum(self.counts // SHORT, CORNER)[self.owner]
-        misfits: Floats = np.maximum.reduceat(self._distances(*ends) * ~is_corner, self.starts)
+        distances[from_end < np.minimum(self.counts // SHORT, CORNER)[self.owner]] /= LEEWAY
+        misfits: Floats = np.maximum.reduceat(distances, self.starts)
         misfits *= np.sqrt(np.maximum(1, SHORT / self.counts))
         return misfits
 
@@ -101,6 +109,19 @@ def _merge(points: Complexes, corners: Integers, is_end: Booleans, tolerance: fl
             break
         corners = corners[~needless]
     return corners
+
+
+def _cap(points: Complexes, corners: Integers, is_last: Booleans, tolerance: float) -> Integers:
+    """Give each hairpin a second corner, or one tip would pull a partition's faces together."""
+    segments = np.flatnonzero(~is_last[corners])
+    first, last = corners[segments], corners[segments + 1]
+    before, tails = np.arange(len(first)) - 1, np.flatnonzero(is_last[last])
+    before[np.r_[0, tails[:-1] + 1]] = tails
+    begins, ends = _Spans(points, first, last).lines()
+    turns = abs(np.angle((ends - begins) * (ends - begins)[before].conj()))
+    is_hairpin = (points[first] == points[last[before]]) & (turns > HAIRPIN)
+    is_wide = abs(begins - ends[before]) > tolerance / 2
+    return np.union1d(corners, first[is_hairpin & is_wide] + 1)
 
 
 def _adjust(points: Complexes, corners: Integers, is_last: Booleans) -> Complexes:

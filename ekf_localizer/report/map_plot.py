@@ -15,7 +15,7 @@ from ekf_localizer.landmarks.grid import FREE_UP_TO, OCCUPIED_FROM, UNKNOWN, Gri
 from ekf_localizer.landmarks.map import LandmarkMap, Wall
 
 MOST_VECTOR_POINTS = 20_000  # More are drawn as pixels, whose size in the file is bounded.
-MOST_PIXELS = 2000  # along a side of the grid; matplotlib takes much memory for each
+MOST_PIXELS = 1400  # along a side of the grid; matplotlib takes much memory for each
 
 
 @contextmanager

@@ -87,6 +87,15 @@ def test_a_partition_has_two_faces_and_a_line_is_seen_from_both_sides():
     assert abs(((middle - 6 - 8j) * np.exp(-0.1j)).imag).max() < 0.005
 
 
+@pytest.mark.parametrize("thickness", [0.06, 0.1, 0.2])
+def test_a_scanned_partition_keeps_its_faces_apart(thickness):
+    partition = block(6 + 7j, 6 + 1j * thickness, 0.07)
+    walls = trace_walls(scanned([HALL, partition], furnished(0)[1]))
+    offsets, turns = errors(walls, [partition])
+    assert abs(np.median(offsets)) < 0.008
+    assert np.percentile(turns, 80) < 0.5
+
+
 def test_the_unseen_back_of_a_band_is_no_wall_and_a_grey_fringe_hides_no_face():
     outlines = [room(6 + 6j, 8 + 8j, 0.2)]
     grid = scanned(outlines, furnished(0)[1][[6, 8, 12, 16, 18]])
