@@ -12,7 +12,7 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.localization.results import Learnt
 from ekf_localizer.parameters.definitions import Description
 from ekf_localizer.parameters.loading import describe, sensor_keys
-from ekf_localizer.report.time_axis import TimeAxis
+from ekf_localizer.report.time_charts import TimeAxis
 
 WIDTH, HEIGHT = 400, 128  # of the curve's own coordinates
 COLUMNS = 80

@@ -17,11 +17,14 @@ from ekf_localizer.replay.evaluation import compare
 from ekf_localizer.replay.run import Run
 from ekf_localizer.replay.summary import Summary
 from ekf_localizer.report import calibration_curves, style
-from ekf_localizer.report.landmark_chart import MOST_BARS, landmark_chart
-from ekf_localizer.report.landmark_offsets import Offset, landmark_offsets
+from ekf_localizer.report.landmark_offsets import (
+    MOST_BARS,
+    Offset,
+    landmark_chart,
+    landmark_offsets,
+)
 from ekf_localizer.report.path_chart import path_chart
-from ekf_localizer.report.time_axis import TimeAxis
-from ekf_localizer.report.time_charts import error_chart, nis_chart, state_chart
+from ekf_localizer.report.time_charts import TimeAxis, error_chart, nis_chart, state_chart
 
 FILE_NAME = "report.html"
 LEAST_COVERAGE = 0.8

@@ -1,4 +1,4 @@
-"""The state, the error and the innovations over time."""
+"""The state, the error and the innovations, over one time axis along which series are thinned."""
 
 from __future__ import annotations
 
@@ -11,19 +11,79 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, Formatter, NullLocator, StrMethodFormatter
 from scipy.special import chdtri
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.localization.results import State
+from ekf_localizer.messages.clock import LONGEST_GAP
 from ekf_localizer.replay.evaluation import Errors
 from ekf_localizer.replay.run import Run, Scans
 from ekf_localizer.report import style
-from ekf_localizer.report.time_axis import COLUMNS, TimeAxis
 
+COLUMNS = 700  # About one for each pixel of a chart.
+SHORTEST = 0.1  # s
+BREAK = 1.5  # s without a value, across which no line is drawn
+LEFT, RIGHT, ABOVE, BELOW = 1.15, 0.2, 0.3, 0.45  # inches; fixed, so that the charts line up
 SIGMAS = 3
 HEADROOM = 1.1
 LINEAR_REACH = 4.0  # times the usual bound; greater errors put the scale's ends on a logarithm
 NIS_WINDOWS, FEWEST_SCANS = 80, 5
 NIS_TAILS = (0.975, 0.025)
 LEAST_NIS = 0.03  # Smaller ones are drawn here: they are luck, and would squeeze the rest.
+
+
+class TimeAxis:
+    """Seconds from the start. Setting the clock leaves no gap, and a bag's loops coincide."""
+
+    def __init__(self, run: Run) -> None:
+        changes = [stamp for stamp, _ in run.state_changes]
+        stamps = np.concatenate([run.trajectory.stamps, run.scans.stamps, changes, run.span])
+        self._stamps = np.unique(stamps)
+        steps = np.diff(self._stamps, prepend=self._stamps[0])
+        self._seconds = np.cumsum(np.where(steps < LONGEST_GAP, steps, 0.0))
+        self.start: float = self._stamps.item(0)
+        self.duration: float = max(self._seconds.item(-1), SHORTEST)
+        self.column_width = self.duration / COLUMNS
+
+    def seconds(self, stamps: Floats) -> Floats:
+        seconds: Floats = np.interp(stamps, self._stamps, self._seconds)
+        return seconds
+
+    def columns(self, stamps: Floats, count: int = COLUMNS) -> Integers:
+        return np.minimum(self.seconds(stamps) / self.duration * count, count - 1).astype(np.int64)
+
+    def extremes(
+        self, stamps: Floats, values: Floats, count: int = COLUMNS
+    ) -> tuple[Floats, Floats]:
+        """Return the seconds and values of each column's least and greatest, so every spike."""
+        known = np.isfinite(values)
+        stamps, values = stamps[known], values[known]
+        columns = self.columns(stamps, count)
+        order = np.lexsort((values, columns))
+        edges = np.diff(columns[order], prepend=-1, append=count) != 0
+        kept = order[edges[:-1] | edges[1:]]
+        kept = kept[np.argsort(stamps[kept])]
+        return self.seconds(stamps[kept]), values[kept]
+
+    def line(self, stamps: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """Return the `extremes`, with a NaN in each gap to lift the pen."""
+        seconds, values = self.extremes(stamps, values)
+        gaps = np.flatnonzero(np.diff(seconds) > BREAK + 2 * self.column_width) + 1
+        return np.insert(seconds, gaps, np.nan), np.insert(values, gaps, np.nan)
+
+    def chart(self, *heights: float) -> tuple[Figure, list[Axes]]:
+        """Return a figure with a row over this axis for each height, in inches."""
+        height = sum(heights) + ABOVE + BELOW
+        layout = {
+            "left": LEFT / style.WIDTH,
+            "right": 1 - RIGHT / style.WIDTH,
+            "top": 1 - ABOVE / height,
+            "bottom": BELOW / height,
+            "hspace": 0.25,
+            "height_ratios": heights,
+        }
+        figure = Figure(figsize=(style.WIDTH, height))
+        rows = figure.subplots(len(heights), sharex=True, squeeze=False, gridspec_kw=layout)[:, 0]
+        rows[-1].set(xlim=(0, self.duration), xlabel="time (s)")
+        return figure, list(rows)
 
 
 class NisWindows(NamedTuple):

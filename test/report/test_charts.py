@@ -10,8 +10,13 @@ from ekf_localizer.replay.evaluation import compare
 from ekf_localizer.replay.run import Scans
 from ekf_localizer.report.landmark_offsets import landmark_offsets
 from ekf_localizer.report.path_chart import path_chart
-from ekf_localizer.report.time_axis import COLUMNS, TimeAxis
-from ekf_localizer.report.time_charts import error_chart, nis_windows, state_spells
+from ekf_localizer.report.time_charts import (
+    COLUMNS,
+    TimeAxis,
+    error_chart,
+    nis_windows,
+    state_spells,
+)
 from test.report.runs import FAR, NEAR, healthy, moved
 
 YEAR = 3.15e7
