@@ -44,7 +44,7 @@ class Grid(NamedTuple):
 def trace_walls(grid: Grid) -> list[Wall]:
     """Return the surfaces that a grid shows, to the millimetre. Messages do not name the grid."""
     outlines = _Outlines(grid.cells)
-    visible = outlines.face_free_space()
+    visible = outlines.face_free_space(1 if grid.resolution**2 > SMALLEST_ROOM else 2)
     depths = _depths(outlines, visible, grid.resolution)
     surface = outlines.smooth(outlines.middles - depths * outlines.normals, 1)
     rows, specks = [], []
@@ -156,14 +156,14 @@ class _Outlines:
             thickness += step * within
         return thickness
 
-    def face_free_space(self) -> Booleans:
+    def face_free_space(self, fewest_cells: int) -> Booleans:
         """Tell which sides can be seen. A grey fringe, as a resampled image has, hides none."""
-        clear, seen = np.ones(len(self.next), bool), np.zeros(len(self.next), bool)
+        clear, free = np.ones(len(self.next), bool), np.zeros(len(self.next))
         for distance in (0.5, 1.5, 2.5):
             cells = self.cells_at(distance)
             clear &= cells < OCCUPIED_FROM
-            seen |= clear & (cells > UNKNOWN) & (cells <= FREE_UP_TO)
-        return self.smooth(1.0 * seen, 4) > 0.5
+            free += clear & (cells > UNKNOWN) & (cells <= FREE_UP_TO)
+        return self.smooth(np.where(free >= fewest_cells, 1.0, 0.0), 4) > 0.5
 
     def are_ragged(self, sides: Booleans) -> bool:
         before, after = self.outward[self.previous], self.outward[self.next]

@@ -105,6 +105,13 @@ def test_the_unseen_back_of_a_band_is_no_wall_and_a_grey_fringe_hides_no_face():
     assert np.median(errors(walls, outlines)[1]) < 1
 
 
+def test_a_stray_free_cell_behind_a_band_makes_no_wall():
+    cells = np.repeat(np.int8([[0], [0], [0], [100], [-1], [-1], [-1]]), 40, axis=1)
+    cells[4, 20:23] = 0
+    (wall,) = trace_walls(Grid(cells, 0.05, Pose()))
+    assert wall.points[0, 0] > wall.points[-1, 0]
+
+
 def test_a_grid_of_noise_is_refused():
     cells = 100 * np.random.default_rng(0).integers(0, 2, (1500, 1500), np.int8)
     with pytest.raises(InputError, match="limit of 2,000,000"):

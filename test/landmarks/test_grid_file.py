@@ -12,14 +12,19 @@ SHADES = np.repeat(np.uint8([[205], [0], [254], [254], [128]]), 6, axis=1)
 CELLS = [-1, 0, 0, 100, -1]
 
 
+def image_of(shades):
+    """Make each row three cells high, which is room for a sensor."""
+    return Image.fromarray(np.repeat(shades, 3, axis=0))
+
+
 def write(folder, text=YAML, image=None, name="grid.pgm"):
-    (image or Image.fromarray(SHADES)).save(folder / name)
+    (image or image_of(SHADES)).save(folder / name)
     (folder / "grid.yaml").write_text(text.replace("grid.pgm", name))
     return folder / "grid.yaml"
 
 
 def column(path):
-    return load_map_and_grid(path)[1].grid.cells[:, 0].tolist()
+    return load_map_and_grid(path)[1].grid.cells[::3, 0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -28,15 +33,15 @@ def column(path):
     + [("a.png", mode) for mode in ("L", "LA", "P", "RGB", "RGBA")],
 )
 def test_each_image_format_gives_the_same_cells(tmp_path, name, mode):
-    assert column(write(tmp_path, image=Image.fromarray(SHADES).convert(mode), name=name)) == CELLS
+    assert column(write(tmp_path, image=image_of(SHADES).convert(mode), name=name)) == CELLS
 
 
 @pytest.mark.parametrize(
     "data",
     [
-        b"P2\n# a comment\n6 5\n255\n" + " ".join(map(str, SHADES.ravel())).encode() + b"\n",
-        b"P5 6 5 65535\n" + (SHADES.astype(int) * 257).astype(">u2").tobytes(),
-        b"P5 6 5 100\n" + (SHADES / 2.55).round().astype("u1").tobytes(),
+        b"P2\n# a comment\n6 15\n255\n" + " ".join(map(str, SHADES.repeat(3))).encode() + b"\n",
+        b"P5 6 15 65535\n" + (SHADES.repeat(3).astype(int) * 257).astype(">u2").tobytes(),
+        b"P5 6 15 100\n" + (SHADES.repeat(3) / 2.55).round().astype("u1").tobytes(),
     ],
     ids=["text", "16 bits", "100 shades"],
 )
@@ -61,7 +66,7 @@ def test_the_keys_decide_what_a_shade_means(tmp_path, right, other, cells):
 
 
 def test_raw_shades_are_per_cent_and_are_not_negated(tmp_path):
-    image = Image.fromarray(np.repeat(np.uint8([[101], [100], [0], [40]]), 6, axis=1))
+    image = image_of(np.repeat(np.uint8([[101], [100], [0], [40]]), 6, axis=1))
     text = YAML.replace("negate: 0", "negate: 1\nmode: raw")
     assert column(write(tmp_path, text, image)) == [40, 0, 100, -1]
 
@@ -69,13 +74,13 @@ def test_raw_shades_are_per_cent_and_are_not_negated(tmp_path):
 def test_what_is_not_opaque_is_unknown(tmp_path):
     alpha = np.full_like(SHADES, 255)
     alpha[3] = 254
-    image = Image.fromarray(np.dstack([SHADES] * 3 + [alpha]))
+    image = image_of(np.dstack([SHADES] * 3 + [alpha]))
     assert column(write(tmp_path, image=image, name="a.png")) == [-1, -1, 0, 100, -1]
 
 
 def test_the_origin_is_the_lower_left_corner_and_turns_the_grid(tmp_path):
     text = YAML.replace("[0, 0, 0]", "[10, 20, 1.5708]").replace("0.05", "1")
-    (wall,) = load_map(write(tmp_path, text)).walls
+    (wall,) = load_map(write(tmp_path, text, Image.fromarray(SHADES))).walls
     np.testing.assert_allclose(wall.points[:, 0], 6.5, atol=0.05)
     assert 26 >= wall.points[0, 1] > 25 > 21 > wall.points[-1, 1] >= 20
 
