@@ -56,6 +56,7 @@ setup(
         "matplotlib>=3.5",
         "mcap>=1.6",
         "numpy>=1.21",
+        "Pillow>=9.0",
         "PyYAML>=5.4",
         "rosbags>=0.11",
         "scipy>=1.8",

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.files.safe import require_free, staged
+from ekf_localizer.files.safe import claim, staged_each
 from ekf_localizer.geometry import wrap
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.localization.results import State
 from ekf_localizer.replay.run import STATES, Trajectory, write_poses_csv
-from ekf_localizer.report.survey_plot import plot_survey
+from ekf_localizer.report.map_plot import draw_walls, map_picture
 from ekf_localizer.survey.result import Survey
+
+MOST_DOTS = 50_000
+MOST_LABELS = 150  # More would hide the map.
+FACING_LENGTH = 0.02  # of the picture's width
 
 
 class SurveyFiles(NamedTuple):
@@ -28,18 +32,14 @@ class SurveyFiles(NamedTuple):
     @classmethod
     def claim(cls, map_path: Path, poses: Path | None, overwrite: bool) -> SurveyFiles:
         """Refuse unusable paths now, rather than after the work."""
-        for path in filter(None, (map_path, poses)):
-            if path.is_dir():
-                raise InputError(f"{path} is a folder. Give the path of a file.")
+        claim([map_path], overwrite)  # First, as a folder such as `.` takes no suffix.
         files = cls(map_path, map_path.with_suffix(".png"), poses, overwrite)
         if len(set(map(os.path.realpath, files.paths))) < len(files.paths):
             raise InputError(
                 f"The map, its picture {files.picture} and the poses need different names. "
                 "End --output in .yaml and --poses in .csv."
             )
-        if not overwrite:
-            for path in files.paths:
-                require_free(path, "Choose another name, or give --force to replace it")
+        claim(files.paths, overwrite)
         return files
 
     @property
@@ -47,9 +47,7 @@ class SurveyFiles(NamedTuple):
         return [self.map, self.picture, *filter(None, [self.poses])]
 
     def write(self, survey: Survey) -> None:
-        """No file appears before all are complete, and the map appears last."""
-        with ExitStack() as stack:
-            drafts = [stack.enter_context(staged(path, self.overwrite)) for path in self.paths]
+        with staged_each(self.paths, self.overwrite) as drafts:
             drafts[0].write_text(format_map(survey.landmark_map), encoding="utf-8")
             plot_survey(drafts[1], survey)
             if self.poses:
@@ -61,3 +59,46 @@ def _trajectory(survey: Survey) -> Trajectory:
     tracking, dead_reckoning = STATES.index(State.TRACKING), STATES.index(State.DEAD_RECKONING)
     states = np.where(survey.confirmed, tracking, dead_reckoning)
     return Trajectory(survey.times, poses, survey.covariances, states)
+
+
+def plot_survey(path: Path, survey: Survey) -> None:
+    with map_picture(path, dpi=130) as axes:
+        draw_walls(axes, survey.landmark_map.walls, "0.2")
+        _draw_path(axes, survey)
+        _draw_landmarks(axes, survey)
+        if len(survey.left_out):
+            dots = survey.left_out[:: len(survey.left_out) // MOST_DOTS + 1]
+            axes.plot(*dots.T, ".", color="0.7", markersize=1.5, zorder=1, label="seen, left out")
+
+
+def _draw_path(axes: Axes, survey: Survey) -> None:
+    x, y, _ = survey.poses.T
+    axes.plot(x, y, color="tab:blue", linewidth=0.8, label="path")
+    if not survey.confirmed[1:].all():
+        blind = np.where(survey.confirmed, np.nan, y)
+        axes.plot(x, blind, color="tab:red", linewidth=2, label="no landmark in sight")
+    axes.plot(x[0], y[0], "*", color="tab:blue", markersize=12, label="start")
+
+
+def _draw_landmarks(axes: Axes, survey: Survey) -> None:
+    landmarks = survey.landmark_map
+    is_new = np.arange(len(landmarks)) >= len(landmarks) - survey.added
+    is_strip, is_bright = np.isfinite(landmarks.widths), landmarks.reflective == 1
+    for label, chosen, style, colour in (
+        ("in the existing map", ~is_new, "D", "0.2"),
+        ("landmark", is_new & ~is_strip & ~is_bright, "o", "tab:green"),
+        ("reflective pole", is_new & ~is_strip & is_bright, "o", "tab:orange"),
+        ("reflective strip", is_new & is_strip, "s", "tab:purple"),
+    ):
+        if chosen.any():
+            axes.plot(
+                *landmarks.positions[chosen].T, style, color=colour, markersize=5, label=label
+            )
+    facing = np.isfinite(landmarks.facings)
+    if facing.any():
+        yaws = landmarks.facings[facing]
+        arrows = *landmarks.positions[facing].T, np.cos(yaws), np.sin(yaws)
+        axes.quiver(*arrows, scale=1 / FACING_LENGTH, width=0.002, color="tab:purple")
+    if len(landmarks) <= MOST_LABELS:
+        for id_, x, y, *_ in landmarks.landmarks:
+            axes.annotate(str(id_), (x, y), xytext=(4, 4), textcoords="offset points", fontsize=8)

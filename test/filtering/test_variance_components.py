@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from ekf_localizer.filtering.variance_components import Measurement, Transition, weigh_levels
 from filterpy.kalman import KalmanFilter
 
 from ekf_localizer.filtering import kalman
-from ekf_localizer.filtering.variance_components import Measurement, Transition, weigh_levels
 from test.derivatives import numerical_jacobian
 
 F, L, H = (

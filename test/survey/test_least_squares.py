@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ekf_localizer.survey.calibration import Assumptions
 
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.survey.calibration import Assumptions
 from ekf_localizer.survey.drive import gather
 from ekf_localizer.survey.least_squares import Solver, Term
 from ekf_localizer.survey.problem import Problem, Solution

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ekf_localizer.survey.calibration import Assumptions
 
 from benchmarks.survey import (
     from_true_start,
@@ -21,7 +22,6 @@ from ekf_localizer.simulation.route import Route
 from ekf_localizer.simulation.scenario import Carry, Scenario
 from ekf_localizer.simulation.site import Site
 from ekf_localizer.survey import drive
-from ekf_localizer.survey.calibration import Assumptions
 from ekf_localizer.survey.drive import NoLandmarksError, gather
 from ekf_localizer.survey.following import follow
 from ekf_localizer.survey.surveyor import survey
