@@ -43,7 +43,7 @@ class Detector:
     def detect(self, scan: Scan) -> Observations:
         """Return the centres of the landmarks in full view."""
         self._sensor = scan.sensor
-        if len(scan.ranges) < 2:
+        if len(scan.ranges) < 2 or not self._targets.all.largest:
             return no_observations(scan)
         self._scans += 1
         beams = Beams(scan)

@@ -28,11 +28,13 @@ def outlier_variances(innovation: Floats, information: Floats) -> tuple[Floats, 
     return extra, surprises
 
 
-def jump_evidence(innovation: Innovation, by_jump: Floats, variances: Floats) -> Floats:
+def jump_evidence(
+    innovation: Innovation, by_jump: Floats, variances: Floats, outliers: int
+) -> Floats:
     """Return the log-odds that some states have jumped, for each row of their `variances`.
 
-    `by_jump` are their columns of the Jacobian. The alternative is that the two worst values are
-    outliers, so no single sighting makes a jump.
+    `by_jump` are their columns of the Jacobian. The alternative is that so many of the worst
+    values are `outliers`.
     """
     pulls = innovation.information.dot(innovation.values)
     information = by_jump.T.dot(innovation.information).dot(by_jump)
@@ -40,7 +42,7 @@ def jump_evidence(innovation: Innovation, by_jump: Floats, variances: Floats) ->
     widened = information * stds[:, :, None] * stds[:, None] + np.eye(len(information))
     pull = pulls.dot(by_jump) * stds
     explained = (np.linalg.solve(widened, pull[:, :, None])[:, :, 0] * pull).sum(axis=1)
-    worst = np.sort(pulls**2 / innovation.information.diagonal())[-2:]
+    worst = np.sort(pulls**2 / innovation.information.diagonal())[::-1][:outliers]
     outlying = np.maximum(worst - THRESHOLD**2, 0.0).sum()
     evidence: Floats = (explained - outlying - np.linalg.slogdet(widened)[1]) / 2
     return evidence

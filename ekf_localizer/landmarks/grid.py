@@ -31,6 +31,7 @@ RAGGED = 0.003  # The chance of a one-cell notch along an outline, above which i
 STRAIGHT = 0.65  # cells; the stairs of a straight line stray from it by half a cell
 
 Values = TypeVar("Values", Floats, Complexes)
+TRACING_ERROR = 0.1  # cells by which a traced wall is off
 
 
 class Grid(NamedTuple):
@@ -78,7 +79,8 @@ def _place(line: Complexes, grid: Grid) -> Wall:
     points = points.round(3) + 0.0  # The sum turns -0.0 into 0.0.
     points = points[np.append(True, np.diff(points, axis=0).any(axis=1))]
     there_and_back = len(points) == 3 and (points[0] == points[2]).all()
-    return Wall(points[:2]) if there_and_back else Wall(points, one_sided=True)
+    std = round(TRACING_ERROR * grid.resolution, 6)
+    return Wall(points[:2], std) if there_and_back else Wall(points, std, one_sided=True)
 
 
 def _depths(outlines: _Outlines, visible: Booleans, resolution: float) -> Floats:

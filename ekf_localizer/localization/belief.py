@@ -42,6 +42,13 @@ class Distortion(NamedTuple):
     landmark: int
 
 
+class WallDistortion(NamedTuple):
+    """The lasting error of a sensor's fit to the walls. Its levels are noise, that, and at rest."""
+
+    sensor: str
+    kind: str = "walls"  # Or it would equal the `SensorBlock`.
+
+
 class Misplacement(NamedTuple):
     """The error of a landmark's x and y in the map."""
 
@@ -83,6 +90,8 @@ class Belief:
     map_error: MapError = field(default_factory=MapError)
     common_error: float = 0.0
     """The variance of a distortion that all sightings may share, which no innovation can show."""
+    wall_error: float = 0.0
+    """The same for the walls around."""
     parked_at: Pose | None = None
     """Where the vehicle was first taken to stand, for as long as it does."""
 
@@ -104,6 +113,7 @@ class Belief:
             self.in_view,
             self.map_error,
             self.common_error,
+            self.wall_error,
             self.parked_at,
         )
 
@@ -151,6 +161,7 @@ class Belief:
         belief, sensor = self.copy(), Sensor(observations, is_further)
         belief.sensors = {**self.sensors, frame: sensor}
         _sensor_group(parameters, frame, sensor).add_to(belief.state)
+        belief.state.add_levels(WallDistortion(frame), [None] * 3)
         if not (sensor.is_lidar or is_further):
             # The two look alike, and a detector is likelier off than a vehicle is lopsided.
             side = belief.state.indices([ODOMETRY])[[bicycle.CALIBRATION.index("side_offset")]]
@@ -176,8 +187,7 @@ class Belief:
 
     def place(self, pose: Pose, covariance: Floats) -> None:
         """Begin anew from this pose, with the calibration but nothing seen from the old one."""
-        if self.in_view:
-            self.state.drop(self.in_view)
+        self.state.drop({*self.in_view, *map(WallDistortion, self.sensors)})
         self.in_view, self.parked_at = {}, None
         self.state.restart(self.state.indices([POSE]), np.array(pose), covariance)
         self.state.restart(self.state.indices([SLIP]), np.zeros(3), np.eye(3) * FIXED.std**2)

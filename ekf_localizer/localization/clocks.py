@@ -18,7 +18,7 @@ Mixture = tuple[tuple[float, float, float], ...]
 """The weight, mean and standard deviation of each Gaussian."""
 
 ODOMETRY_LAGS: dict[str, Mixture] = {
-    "unknown": ((0.55, 0.0, 0.001), (0.4, 0.015, 0.02), (0.05, 0.0, 0.15)),
+    "unknown": ((0.55, 0.0, 0.001), (0.4, 0.01, 0.03), (0.05, 0.0, 0.15)),
     "odometry": ((1.0, 0.0, 0.001),),
     "sensors": ((0.3, 0.0, 0.001), (0.6, 0.02, 0.04), (0.1, 0.0, 0.15)),
 }
@@ -27,9 +27,9 @@ STAMPED_BEAMS = ((0.65, 0.0), (0.05, 0.5), (0.3, 1.0))
 """How often drivers stamp the beam at each share of the sweep."""
 LOOSE_STAMPS: Mixture = ((1.0, 0.05, 0.15),)
 """Seconds by which stamps are late that are meant for no beam, and how often they are:"""
-LOOSE_LIDARS, LOOSE_DETECTORS, LOOSE_IF_DISTRUSTED = 0.15, 0.5, 0.8
-DELAYS: Mixture = ((0.75, 0.01, 0.03), (0.25, 0.05, 0.25))
-"""Seconds from a scan's last beam to its arrival, by the newest odometry's stamp."""
+LOOSE_LIDARS, LOOSE_DETECTORS, LOOSE_IF_DISTRUSTED = 0.1, 0.5, 0.8
+DELAYS: Mixture = ((0.75, 0.015, 0.03), (0.25, 0.05, 0.25))
+"""Seconds from a scan's last beam to its arrival."""
 BOTH_OFF = 0.01  # s by which odometry may be off as well, where a sensor's stamps are loose
 CAUTION = 2.0  # on the variance of a latency, whose early estimates have heavy tails
 PLAIN = 4.0  # standard deviations
@@ -37,6 +37,14 @@ SHARPNESS = 3  # Odds to this power follow a clear favourite exactly, and still 
 UNSHOWN_SHARE = 0.45  # of its doubt, by which a latency that seems to be none is allowed for
 CREDIBLE = 0.03  # The probability from which the covariance holds an alternative,
 HELD_WITHIN = 1.45  # within so many standard deviations.
+
+
+class Age(NamedTuple):
+    """How long after their stamps a sensor's promptest messages arrive."""
+
+    least: float
+    """By the newest odometry's stamp, which may itself be as old as"""
+    period: float
 
 
 class Lag(NamedTuple):
@@ -56,10 +64,10 @@ class _Hypothesis(NamedTuple):
     """Of the latency that it rests on."""
 
 
-def odometry_lag(belief: Belief, ages: Mapping[str, float], trusted_clock: str) -> Lag:
+def odometry_lag(belief: Belief, ages: Mapping[str, Age], trusted_clock: str) -> Lag:
     """Return the likeliest lag, with a variance that holds the others.
 
-    `ages` say how long after their stamps each sensor's messages arrive, where that is known.
+    `ages` are by sensor, where they are known.
     """
     sensors = [
         _Stamps.of(belief, frame, ages.get(frame), trusted_clock) for frame in belief.sensors
@@ -104,11 +112,11 @@ class _Stamps(NamedTuple):
     latency: float
     variance: float
     sweep: float
-    age: float | None
+    age: Age | None
     loose_chance: float
 
     @classmethod
-    def of(cls, belief: Belief, frame: str, age: float | None, trusted_clock: str) -> _Stamps:
+    def of(cls, belief: Belief, frame: str, age: Age | None, trusted_clock: str) -> _Stamps:
         sensor, values = belief.sensors[frame], belief.values_of(frame)
         variances = SensorValues(
             *belief.state.covariance_of(SensorBlock(frame)).diagonal().tolist()
@@ -129,7 +137,8 @@ class _Stamps(NamedTuple):
         """Return how likely the scans' age is, if odometry trails by `lag`."""
         if self.age is None:
             return 1.0
-        return _density(DELAYS, self.age + self.latency + lag - self.sweep, variance)
+        delay = self.age.least + self.age.period / 2 + self.latency + lag - self.sweep
+        return _density(DELAYS, delay, variance + (self.age.period / 2) ** 2)
 
     def if_loose(self, lag: float) -> float:
         """Return how likely the stamps are to be loose and as they are, given that `lag`."""

@@ -36,9 +36,9 @@ CURVATURE = 0.001  # m; one iteration is enough while a range circle bends less 
 REJECTION = 8.0  # standard deviations from what all the others say
 SETTLED = 0.05  # m by which a parked pose may be corrected before its Jacobians are renewed
 COMMON_WEIGHT = 0.1  # of one scan
-JOLTS = JOLT * np.array([[0.002], [0.05], [1.0]])
-"""The variances of jolts of three sizes, and"""
-JOLT_ODDS = np.array([-6.0, -7.0, -8.0])
+JOLTS = JOLT * np.array([[0.002], [0.05], [1.0], [20.0]])
+"""The variances of jolts of four sizes, and"""
+JOLT_ODDS = np.array([-6.0, -7.0, -8.0, -9.0])
 """their log-odds in any one scan."""
 JOLTED_LATENCY = 0.03  # s
 JOLT_TIME = 0.1  # s; a jolt is a bump, or the start of a slip that would cover it in this time
@@ -74,7 +74,7 @@ def correct(belief: Belief, view: View, matched: Matched) -> tuple[list[int], fl
 
 
 def update(
-    belief: Belief, linearize: Linearization, shares: Floats, nearest: float
+    belief: Belief, linearize: Linearization, shares: Floats, nearest: float, outliers: int = 2
 ) -> tuple[Innovation, dict[int, float]]:
     """Fuse any measurement, allowing for a jolt and for outliers. Return how far out those were."""
     state, variances = belief.state, shares.sum(axis=0)
@@ -93,7 +93,9 @@ def update(
         )
 
     innovation = innovate(variances)
-    odds = JOLT_ODDS + jump_evidence(innovation, innovation.jacobian[:, state.spans[POSE]], JOLTS)
+    odds = JOLT_ODDS + jump_evidence(
+        innovation, innovation.jacobian[:, state.spans[POSE]], JOLTS, outliers
+    )
     if odds.max() > 0:
         _allow_jolt(belief, JOLTS[odds.argmax()])
         innovation = innovate(variances)

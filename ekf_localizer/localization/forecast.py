@@ -34,7 +34,7 @@ class Forecast:
         self._lag, self._wheelbase = lag, parameters.wheelbase
         self._pose = belief.pose
         self._own_frame_variances = mount_doubt(belief, parameters)
-        self._own_frame_variances[:2] += belief.common_error
+        self._own_frame_variances[:2] += belief.common_error or belief.wall_error
         self._covariance, self._covariance_stamp = np.zeros((3, 3)), -math.inf
 
     def at(self, stamp: float, odometer: Odometer) -> tuple[Pose, Floats]:

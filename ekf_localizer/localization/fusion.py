@@ -19,6 +19,7 @@ from ekf_localizer.localization.belief import (
 from ekf_localizer.localization.correction import Matched, correct, forget, see
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.view import View, look, match, note_outcome
+from ekf_localizer.localization.wall_correction import WallMap, clear_of, correct_by_walls
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import UNMATCHED, Observations
@@ -36,6 +37,7 @@ def fuse(
     observations: Observations,
     odometer: Odometer,
     known: LandmarkMap | None,
+    wall_map: WallMap | None,
     parameters: Parameters,
 ) -> tuple[Belief, ScanResult | None]:
     """Return the belief after one scan, and no result if that scan is only an old one again.
@@ -46,12 +48,16 @@ def fuse(
     view = look(belief, observations, odometer, parameters.wheelbase)
     if belief.sensors[observations.sensor].is_frozen:
         return belief, None
-    matches, nis = np.full(len(observations), UNMATCHED), 0.0
+    matches, nis, wall_share = np.full(len(observations), UNMATCHED), 0.0, 0.0
     if known is not None and len(known) and len(observations):
         doubt = belief.state.covariance_of(POSE)
         matches, coarseness = match(belief, view, known, doubt, belief.map_error.variance)
         nis = _correct(belief, view, matches, known)
         note_outcome(belief, observations.sensor, matches, coarseness)
+    if known is not None and wall_map is not None:
+        beams = clear_of(view.beams, view.ranged.points[matches != UNMATCHED])
+        wall_share, _ = correct_by_walls(belief, view, beams, wall_map)
+    if known is not None:
         belief.widen_priors(parameters)
         belief.follow_clock(before, odometer)
     covariance = belief.state.covariance_of(POSE).copy()

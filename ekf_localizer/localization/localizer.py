@@ -23,6 +23,7 @@ from ekf_localizer.localization.results import (
 from ekf_localizer.localization.sensor import LONGEST_SWEEP
 from ekf_localizer.localization.supervisor import Supervisor
 from ekf_localizer.localization.timeline import Timeline
+from ekf_localizer.localization.wall_correction import WallMap
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import NO_ID, UNMATCHED, Observations, Odometry, Scan
 
@@ -43,6 +44,7 @@ class Localizer:
 
     def __init__(self, landmark_map: LandmarkMap, parameters: Parameters = Parameters()) -> None:
         self.landmark_map = landmark_map
+        self._wall_map = WallMap.of(landmark_map)
         self._supervisor: Supervisor | None = None
         self._parameters = parameters
         self._given: tuple[Pose, Floats] | None = None
@@ -52,7 +54,7 @@ class Localizer:
         self._dropped: Counter[str] = Counter()
         self._recent = (0.0, 0.0, 0.0)
         """Fading sums of observations, matches and NIS."""
-        extent = np.ptp(landmark_map.positions, axis=0).max() if len(landmark_map) else 0.0
+        extent = np.ptp(landmark_map.extent, axis=0).max()
         self._anywhere = np.diag([extent / 2 + BEYOND_THE_MAP] * 2 + [math.pi / 2]) ** 2
         if parameters.set_initial_pose:
             start = parameters.initial_pose
@@ -61,7 +63,9 @@ class Localizer:
     def add_odometry(self, odometry: Odometry) -> Estimate | None:
         """Return the estimate at this stamp; None with no pose, or after a newer reading."""
         if self._supervisor is None:
-            self._supervisor = Supervisor(Timeline(self.landmark_map, self._parameters, odometry))
+            self._supervisor = Supervisor(
+                Timeline(self.landmark_map, self._wall_map, self._parameters, odometry)
+            )
             if self._given:
                 self._supervisor.place(*self._given, odometry.stamp)
         elif not self._supervisor.timeline.add_odometry(odometry):

@@ -10,6 +10,7 @@ from ekf_localizer.filtering.blocks import FIXED, Prior
 from ekf_localizer.geometry import Pose
 from ekf_localizer.measurements.posts import PARTS
 from ekf_localizer.measurements.range_bearing import NEAREST, SENSOR_VALUES
+from ekf_localizer.measurements.walls import WallErrors
 from ekf_localizer.readings import Observations
 
 LARGEST_LATENCY = 0.5  # s
@@ -116,6 +117,9 @@ class Sensor(NamedTuple):
     """How many observations in a scan usually match nothing."""
     reach: float = 1.0
     """The farthest that it has seen."""
+    wall_share: float = 0.9
+    """How many of its beams usually end on walls."""
+    wall_errors: WallErrors = WallErrors()
     coarseness: float = 0.0
     """The log-odds so far that it is far noisier than its levels say."""
 

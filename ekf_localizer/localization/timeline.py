@@ -14,12 +14,13 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.clocks import odometry_lag
+from ekf_localizer.localization.clocks import Age, odometry_lag
 from ekf_localizer.localization.forecast import Forecast
 from ekf_localizer.localization.fusion import fuse
 from ekf_localizer.localization.prediction import LONGEST_STEP, predict
 from ekf_localizer.localization.results import REPEATED_SCAN, ScanResult
 from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP
+from ekf_localizer.localization.wall_correction import WallMap
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry
@@ -42,8 +43,14 @@ class _Event:
 class Timeline:
     """Each scan is fused where it belongs. One that comes late rewinds to the belief before it."""
 
-    def __init__(self, landmark_map: LandmarkMap, parameters: Parameters, first: Odometry) -> None:
-        self.landmark_map = landmark_map
+    def __init__(
+        self,
+        landmark_map: LandmarkMap,
+        wall_map: WallMap | None,
+        parameters: Parameters,
+        first: Odometry,
+    ) -> None:
+        self.landmark_map, self.wall_map = landmark_map, wall_map
         self.parameters = parameters
         self.matching = False
         """While False, the pose is only dead reckoned."""
@@ -53,8 +60,7 @@ class Timeline:
         self.now = first.stamp
         """The newest odometry stamp."""
         self._origin = Belief.first(parameters, self.now, self.odometer.totals(self.now))
-        self._ages: dict[str, float] = {}
-        """How long after their stamps each sensor's promptest messages arrive."""
+        self._ages: dict[str, Age] = {}
         self._events: list[_Event] = []
         self._applied = 0
         self._forecast: Forecast | None = None
@@ -89,7 +95,9 @@ class Timeline:
         if len(self._events) - self._applied >= MOST_WAITING:
             self.dropped["scan with no odometry"] += 1
             del self._events[self._applied]
-        self._ages[sensor] = min(self.now - stamp, self._ages.get(sensor, math.inf) + SLOWING)
+        least = self._ages[sensor].least + SLOWING if sensor in self._ages else math.inf
+        period = min(self.odometer.silence_around(self.now), LONGEST_STEP)
+        self._ages[sensor] = Age(min(self.now - stamp, least), period)
         time = (
             self.belief.with_sensor(observations, self.parameters)
             .values_of(sensor)
@@ -127,7 +135,9 @@ class Timeline:
                 del self._events[self._applied]
                 continue
             known = self.landmark_map if self.matching else None
-            event.after, result = fuse(belief, seen, self.odometer, known, self.parameters)
+            event.after, result = fuse(
+                belief, seen, self.odometer, known, self.wall_map, self.parameters
+            )
             self._applied += 1
             self._forecast = None
             if not event.reported:

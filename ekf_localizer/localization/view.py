@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
 from ekf_localizer.localization.prediction import allow_clock_step, predict
 from ekf_localizer.localization.sensor import DISTORTION, HABIT, SensorValues
-from ekf_localizer.measurements import posts, range_bearing
+from ekf_localizer.measurements import posts, range_bearing, walls
 from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
 from ekf_localizer.measurements.posts import Constellation
 from ekf_localizer.motion.bicycle import CALIBRATION, STILL, Motion
@@ -30,17 +31,39 @@ COARSER = 5.0**2  # The variance of a sensor that is far noisier than assumed, o
 DECIDED = 10.0, -100.0  # The log-odds at which it is taken to be so, and not to be.
 
 
-class View(NamedTuple):
+@dataclass(frozen=True)
+class View:
     observations: Observations
     """De-skewed to the belief's time, from the mount as it has been learnt."""
     values: SensorValues
     """As they were for that."""
     velocity: Motion
-    variances: Floats
-    """As `posts.nominal_variances` gives them."""
+    ends: Floats | None
+    """As `sweep_ends` gives them; None if there is no skew."""
     was_parked: bool
 
-    @property
+    @cached_property
+    def variances(self) -> Floats:
+        return posts.nominal_variances(self.observations)
+
+    @cached_property
+    def beams(self) -> Floats:
+        """The scan's returns, calibrated and de-skewed: rows of x, y and the sweep offset."""
+        outlines, mount = self.observations.outlines, self.observations.mount
+        if outlines is None:
+            return np.zeros((0, 3))
+        ranges, bearings, offsets = walls.beams_of(outlines.scan)
+        ranges = (
+            np.maximum(ranges - self.values.range_bias, range_bearing.NEAREST)
+            / self.values.range_scale
+        )
+        if self.ends is not None:
+            ranges, bearings = range_bearing.deskew(
+                ranges, bearings, offsets, np.array(mount), self.ends
+            )
+        return np.column_stack([polar_to_points(ranges, bearings), offsets])
+
+    @cached_property
     def ranged(self) -> Observations:
         """The observations with the range's scale and bias taken out."""
         return self.values.ranged(self.observations)
@@ -70,25 +93,24 @@ def look(belief: Belief, seen: Observations, odometer: Odometer, wheelbase: floa
         travel = travel_between(belief.totals, odometer.totals(belief.time + seconds))
         return belief.motion(travel, seconds)
 
-    seen = deskewed(seen, values, None if belief.parked else motion)
+    is_skewed = seen.outlines is not None and not belief.parked
+    ends = sweep_ends(values.sweep(seen.declared_sweep), motion) if is_skewed else None
+    seen = deskewed(seen, values, ends)
     velocity = STILL if belief.parked else belief.velocity(odometer, belief.time)
-    return View(seen, values, velocity, posts.nominal_variances(seen), was_parked)
+    return View(seen, values, velocity, ends, was_parked)
 
 
-def deskewed(
-    seen: Observations, values: SensorValues, motion: Callable[[float], Motion] | None
-) -> Observations:
-    """Return observations as if all were made in mid-sweep, from the mount as it has been learnt.
+def sweep_ends(sweep: float, motion: Callable[[float], Motion]) -> Floats:
+    """Return the base's motion from mid-sweep to the first and the last beam, given it for any."""
+    return np.array([motion(-sweep / 2), motion(sweep / 2)])
 
-    `motion` gives the base's, for so many seconds from then.
-    """
-    mount, sweep = values.mount(seen.mount), values.sweep(seen.declared_sweep)
-    if seen.outlines is None or motion is None:
-        return seen.revised(mount, seen.ranges, seen.bearings)
-    ends = np.array([motion(-sweep / 2), motion(sweep / 2)])
-    ranges, bearings = range_bearing.deskew(
-        seen.ranges, seen.bearings, seen.sweep_offsets, np.array(mount), ends
-    )
+
+def deskewed(seen: Observations, values: SensorValues, ends: Floats | None) -> Observations:
+    """Return observations as if all were made in mid-sweep, from the mount as it has been learnt."""
+    mount, ranges, bearings = values.mount(seen.mount), seen.ranges, seen.bearings
+    if ends is not None and len(seen):
+        offsets = seen.sweep_offsets
+        ranges, bearings = range_bearing.deskew(ranges, bearings, offsets, np.array(mount), ends)
     return seen.revised(mount, ranges, bearings)
 
 

@@ -4,7 +4,7 @@ from libc.math cimport M_PI as pi, atan2, cos, floor, hypot, sin
 from libc.stdint cimport int64_t
 
 @cython.locals(
-    placed="double[:, ::1]", row=Py_ssize_t, offset=double, first=double, last=double,
+    placed=double[:, ::1], row=Py_ssize_t, offset=double, first=double, last=double,
     half_turn=double, c=double, s=double, x=double, y=double, ahead=double, left=double,
 )
 cpdef deskew(
@@ -13,7 +13,7 @@ cpdef deskew(
 )
 
 @cython.locals(
-    residuals="double[:, ::1]", jacobians="double[:, :, ::1]", view="const double[:]",
+    residuals=double[:, ::1], jacobians=double[:, :, ::1], view="const double[:]",
     row=Py_ssize_t, part=int, c=double, s=double, mount_x=double, mount_y=double, dx=double,
     dy=double, ahead=double, left=double, distance=double, scale=double, delay=double, miss=double,
     by_ahead=double, by_left=double, by_turn=double, by_time=double,

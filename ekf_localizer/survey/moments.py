@@ -10,7 +10,7 @@ from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
 from ekf_localizer.localization.sensor import SensorValues
-from ekf_localizer.localization.view import deskewed
+from ekf_localizer.localization.view import deskewed, sweep_ends
 from ekf_localizer.measurements import posts
 from ekf_localizer.motion import bicycle
 from ekf_localizer.motion.odometer import Totals, travel_between
@@ -82,7 +82,9 @@ def moment_of(drive: Drive, index: int, values: Floats) -> Moment:
     def motion(seconds: float, since: float = 0.0) -> bicycle.Motion:
         return bicycle.true_motion(calibration, drive.odometer.travel(time + since, time + seconds))
 
-    seen = sensor.ranged(deskewed(look, sensor, motion))
+    seen = sensor.ranged(
+        deskewed(look, sensor, sweep_ends(sensor.sweep(look.declared_sweep), motion))
+    )
     velocity = np.array(motion(SMOOTHING, -SMOOTHING)) / (2 * SMOOTHING)
     measured = np.array([seen.ranges, seen.bearings]).T
     return Moment(time, drive.odometer.totals(time), velocity, seen.mount, measured)

@@ -1,0 +1,161 @@
+"""Beams against the straight segments of walls. Compiled; the C types are in the .pxd."""
+
+import cython
+import numpy as np
+
+from ekf_localizer.arrays import Floats, Integers
+
+if not cython.compiled:
+    from math import cos, fabs, floor, sin, sqrt
+
+CELL = 0.3  # m; a point finds every segment within this of it
+X_STRIDE, Y_STRIDE = 73856093, 19349663  # primes that spread the cells over the buckets
+COLUMNS = 11
+
+
+class Segments:
+    """Segments under two cells long, hashed by place, so that a beam costs the same on any map.
+
+    A row of `table` is x, y, the direction's x and y, the length, the sides from which it is seen
+    (1 or 2), the variance of its place, and whether a beam that crosses it tells against a pose.
+    """
+
+    def __init__(self, table: Floats, pieces: Integers) -> None:
+        self._table, self._pieces = table, pieces
+        self._rows, self._miss = np.zeros(len(table), np.int64), 0.0
+        self._mask = (1 << (16 * len(table)).bit_length()) - 1
+        buckets, segments = self._places()
+        pairs = np.unique(np.asarray(buckets) * len(table) + segments)
+        self._members = pairs % len(table)
+        self._starts = (pairs // len(table)).searchsorted(np.arange(self._mask + 2))
+        """The segments in bucket b are `members[starts[b] : starts[b + 1]]`."""
+
+    def sum_up(self, beams: Floats, sensor: Floats, doubt: Floats, variance: float) -> Floats:
+        """Return for each piece of wall the weighted sums over the beams that end near it.
+
+        `beams` are rows of x and y in the sensor's frame and the sweep offset. `sensor` is its pose
+        and its velocity in the map. A beam's weight falls beyond three deviations of that pose's
+        `doubt` plus `variance`. The sums are of: the weight; the distance from the wall; its
+        derivatives by the sensor's x, y, yaw, range scale, range bias and sweep time; its square;
+        the wall's own variance; and last, unweighted, the piece.
+        """
+        result = np.zeros((beams.shape[0], COLUMNS))
+        sums, count = result, 0
+        c, s = cos(sensor[2]), sin(sensor[2])
+        for beam in range(beams.shape[0]):
+            dx, dy = (
+                c * beams[beam, 0] - s * beams[beam, 1],
+                s * beams[beam, 0] + c * beams[beam, 1],
+            )
+            segment = self._nearest(sensor[0] + dx, sensor[1] + dy, dx, dy)
+            if segment < 0:
+                continue
+            nx, ny = -self._table[segment, 3], self._table[segment, 2]
+            miss = nx * (sensor[0] + dx - self._table[segment, 0])
+            miss += ny * (sensor[1] + dy - self._table[segment, 1])
+            by_yaw, depth = ny * dx - nx * dy, nx * dx + ny * dy
+            spread = variance + self._table[segment, 6] + by_yaw * by_yaw * doubt[2, 2]
+            spread += nx * (nx * doubt[0, 0] + 2 * (ny * doubt[0, 1] + by_yaw * doubt[0, 2]))
+            spread += ny * (ny * doubt[1, 1] + 2 * by_yaw * doubt[1, 2])
+            weight = 1 / (1 + self._miss / (9 * spread)) ** 2
+            piece = self._pieces[segment]
+            row = self._rows[piece]
+            if row >= count or sums[row, 10] != piece:  # It is left from another scan.
+                row = self._rows[piece] = count
+                sums[row, 10], count = piece, count + 1
+            side = -weight if depth > 0 else weight  # Both faces count towards the sensor.
+            sums[row, 0] += weight
+            sums[row, 1] += side * miss
+            sums[row, 2] += side * nx
+            sums[row, 3] += side * ny
+            sums[row, 4] += side * by_yaw
+            sums[row, 5] -= side * depth
+            sums[row, 6] -= side * depth / sqrt(dx * dx + dy * dy)
+            by_time = nx * sensor[3] + ny * sensor[4] + by_yaw * sensor[5]
+            sums[row, 7] += side * by_time * beams[beam, 2]
+            sums[row, 8] += weight * miss * miss
+            sums[row, 9] += weight * self._table[segment, 6]
+        return result[:count]
+
+    def judge(self, beams: Floats, sensor: Floats, variance: float, slack: float) -> Floats:
+        """Return for each beam how well it ends on a wall, from 0 to 1, or -1 if it passes one.
+
+        To pass a wall, it must go on for `slack` metres beyond.
+        """
+        result = np.zeros(beams.shape[0])
+        verdicts = result
+        c, s = cos(sensor[2]), sin(sensor[2])
+        for beam in range(beams.shape[0]):
+            dx, dy = (
+                c * beams[beam, 0] - s * beams[beam, 1],
+                s * beams[beam, 0] + c * beams[beam, 1],
+            )
+            if self._passes(sensor[0], sensor[1], dx, dy, slack):
+                verdicts[beam] = -1.0
+                continue
+            segment = self._nearest(sensor[0] + dx, sensor[1] + dy, dx, dy)
+            if segment >= 0:
+                spread = variance + self._table[segment, 6]
+                verdicts[beam] = 1 / (1 + (self._miss / (9 * spread)) ** 2)
+        return result
+
+    def _places(self) -> tuple[Integers, Integers]:
+        """Return pairs of a bucket and a segment within reach of its cell."""
+        pairs = np.empty((2, 25 * self._table.shape[0]), np.int64)
+        found, count = pairs, 0
+        for segment in range(self._table.shape[0]):
+            half = self._table[segment, 4] / 2
+            x = self._table[segment, 0] + half * self._table[segment, 2]
+            y = self._table[segment, 1] + half * self._table[segment, 3]
+            for column in range(-2, 3):
+                for row in range(-2, 3):
+                    # From its middle to the nearest corner or side of that cell.
+                    east = max(fabs((floor(x / CELL) + column + 0.5) * CELL - x) - CELL / 2, 0.0)
+                    north = max(fabs((floor(y / CELL) + row + 0.5) * CELL - y) - CELL / 2, 0.0)
+                    east = max(east - half * fabs(self._table[segment, 2]), 0.0)
+                    north = max(north - half * fabs(self._table[segment, 3]), 0.0)
+                    if east * east + north * north < CELL * CELL:
+                        found[0, count] = self._bucket(x + column * CELL, y + row * CELL)
+                        found[1, count], count = segment, count + 1
+        return pairs[0, :count], pairs[1, :count]
+
+    def _bucket(self, x: float, y: float) -> int:
+        column, row = int(floor(x / CELL)), int(floor(y / CELL))  # noqa: RUF046 (a double in C)
+        return ((column * X_STRIDE) ^ (row * Y_STRIDE)) & self._mask
+
+    def _nearest(self, x: float, y: float, dx: float, dy: float) -> int:
+        """Return the nearest segment that faces a beam along (dx, dy), and keep its distance²."""
+        bucket, best, self._miss = self._bucket(x, y), -1, CELL * CELL
+        for member in range(self._starts[bucket], self._starts[bucket + 1]):
+            segment = self._members[member]
+            ux, uy = self._table[segment, 2], self._table[segment, 3]
+            if self._table[segment, 5] == 1 and ux * dy - uy * dx > 0:
+                continue
+            px, py = x - self._table[segment, 0], y - self._table[segment, 1]
+            along, across = ux * px + uy * py, ux * py - uy * px
+            beyond = max(-along, along - self._table[segment, 4], 0.0)
+            if across * across + beyond * beyond < self._miss:
+                best, self._miss = segment, across * across + beyond * beyond
+        return best
+
+    def _passes(self, x: float, y: float, dx: float, dy: float, slack: float) -> bool:
+        """Tell whether a beam crosses the face of a wall, not at a graze nor near its own end."""
+        length = sqrt(dx * dx + dy * dy)
+        dx, dy = dx / length, dy / length
+        for step in range(int((length - slack) / (2 * CELL) + 1)):
+            travelled = (2 * step + 1) * CELL
+            bucket = self._bucket(x + travelled * dx, y + travelled * dy)
+            for member in range(self._starts[bucket], self._starts[bucket + 1]):
+                segment = self._members[member]
+                ux, uy = self._table[segment, 2], self._table[segment, 3]
+                squareness = uy * dx - ux * dy  # Positive from its left.
+                if squareness < 0 and self._table[segment, 5] == 1:
+                    continue
+                if squareness * squareness < 0.05 or not self._table[segment, 7]:
+                    continue
+                px, py = x - self._table[segment, 0], y - self._table[segment, 1]
+                distance, along = (ux * py - uy * px) / squareness, (dx * py - dy * px) / squareness
+                depth = (length - distance) * fabs(squareness)
+                if distance > 0 and depth > slack and 0 <= along <= self._table[segment, 4]:
+                    return True
+        return False

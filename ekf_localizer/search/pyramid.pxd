@@ -1,0 +1,33 @@
+import cython
+
+from libc.math cimport M_PI as pi, cos, fabs, remainder, sin
+from libc.stdint cimport int64_t, uint8_t
+
+cdef int64_t FULL
+
+cdef class BranchAndBound:
+    cdef const uint8_t[::1] _cells
+    cdef const int64_t[:, ::1] _layout
+    cdef const double[:, ::1] _points
+    cdef double _turn, _apart, _turn_apart, _share
+    cdef readonly double[:, ::1] poses
+    cdef public double floor
+    cdef readonly int64_t work
+
+    @cython.locals(root=Py_ssize_t)
+    cpdef Py_ssize_t descend(
+        self, const double[:, :] roots, int level, Py_ssize_t first, int64_t work
+    ) except -1
+
+    @cython.locals(score=double, step=double, east=double, north=double, child=int)
+    cdef void _visit(self, double x, double y, double yaw, int level) except *
+
+    @cython.locals(
+        start=int64_t, width=int64_t, height=int64_t, count=Py_ssize_t, scale=double, c=double,
+        s=double, lost=int64_t, allowed=double, point=Py_ssize_t, east=double, north=double,
+        column=int64_t, row=int64_t,
+    )
+    cdef double _score(self, double x, double y, double yaw, int level) except? -1
+
+    @cython.locals(place=Py_ssize_t, row=Py_ssize_t, lowest=double, gap=double, turned=double)
+    cdef void _keep(self, double x, double y, double yaw, double score) except *

@@ -1,0 +1,105 @@
+"""Branch and bound for the poses that put points near walls. Compiled; C types are in the .pxd."""
+
+import cython
+import numpy as np
+
+from ekf_localizer.arrays import Floats
+
+if not cython.compiled:
+    from math import cos, fabs, pi, remainder, sin
+
+FULL = 255  # A field's value on a wall.
+
+
+class BranchAndBound:
+    """Keeps the best poses that are `apart` and score within a `share` of the very best.
+
+    Lengths are in cells of the finest field. A node of level k stands for 2ᵏ of them each way, and
+    for as many of the smallest `turn`. Its field, at `layout[k]` = (start, width, height) in `cells`,
+    has cells half as wide, each holding the best that such a node's poses can do from there.
+    """
+
+    def __init__(
+        self,
+        cells: "np.ndarray[tuple[int], np.dtype[np.uint8]]",
+        layout: "np.ndarray[tuple[int, int], np.dtype[np.int64]]",
+        points: Floats,
+        turn: float,
+        apart: tuple[float, float],
+        share: float,
+        room: int,
+    ) -> None:
+        self._cells, self._layout, self._points, self._turn = cells.data, layout, points, turn
+        self._apart, self._turn_apart = apart
+        self._share = share
+        self.poses = np.zeros((room, 4))
+        """Rows of x, y, yaw and the score, from 0 to 1. Those that score 0 are not in use."""
+        self.floor, self.work = 0.0, 0
+        """The score under which nothing is looked at, and the points looked up so far."""
+
+    def descend(self, roots: Floats, level: int, first: int, work: int) -> int:
+        """Search under the nodes at these poses until so much work is done. Return the next."""
+        work += self.work
+        for root in range(first, roots.shape[0]):
+            if self.work > work:
+                return root
+            self._visit(roots[root, 0], roots[root, 1], roots[root, 2], level)
+        return roots.shape[0]
+
+    def _visit(self, x: float, y: float, yaw: float, level: int) -> None:
+        score = self._score(x, y, yaw, level)
+        if score <= self.floor:
+            return
+        if level == 0:
+            self._keep(x, y, yaw, score)
+            return
+        step = (1 << level) / 4.0
+        for child in range(8):
+            east, north = step * (2 * (child & 1) - 1), step * ((child & 2) - 1)
+            self._visit(
+                x + east, y + north, yaw + step * self._turn * ((child >> 2) * 2 - 1), level - 1
+            )
+
+    def _score(self, x: float, y: float, yaw: float, level: int) -> float:
+        """Return the mean of the field under the points, or 0 once that cannot reach the floor."""
+        start, width, height = (
+            self._layout[level, 0],
+            self._layout[level, 1],
+            self._layout[level, 2],
+        )
+        count, scale = self._points.shape[0], 2.0 / (1 << level) if level else 1.0
+        c, s, x, y = scale * cos(yaw), scale * sin(yaw), scale * x, scale * y
+        lost, allowed = 0, (1 - self.floor) * FULL * count
+        for point in range(count):
+            east = x + c * self._points[point, 0] - s * self._points[point, 1]
+            north = y + s * self._points[point, 0] + c * self._points[point, 1]
+            lost += FULL
+            if 0 <= east < width and 0 <= north < height:
+                column, row = int(east), int(north)
+                lost -= self._cells[start + row * width + column]
+            if lost > allowed:
+                self.work += point + 8
+                return 0.0
+        self.work += count + 8
+        return 1 - lost / (1.0 * FULL * count)
+
+    def _keep(self, x: float, y: float, yaw: float, score: float) -> None:
+        """Put a pose in place of a worse one nearby, or else of the worst of all."""
+        place, lowest = 0, 2.0
+        self.work += self.poses.shape[0]
+        for row in range(self.poses.shape[0]):
+            gap = max(fabs(x - self.poses[row, 0]), fabs(y - self.poses[row, 1]))
+            turned = fabs(remainder(yaw - self.poses[row, 2], 2 * pi)) if gap < self._apart else pi
+            if turned < self._turn_apart and self.poses[row, 3] > 0:
+                place = row
+                break
+            if self.poses[row, 3] < lowest:
+                place, lowest = row, self.poses[row, 3]
+        if score > self.poses[place, 3]:
+            self.poses[place, 0], self.poses[place, 1] = x, y
+            self.poses[place, 2], self.poses[place, 3] = yaw, score
+            self.floor = max(self.floor, self._share * score)
+        lowest = score
+        for row in range(self.poses.shape[0]):
+            lowest = min(lowest, self.poses[row, 3])
+        self.floor = max(self.floor, lowest)
