@@ -48,7 +48,11 @@ def rviz(_: LaunchContext) -> list[Action]:
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
-            DeclareLaunchArgument("map", description="The landmark map, a YAML file"),
+            DeclareLaunchArgument(
+                "map",
+                default_value="",
+                description="A map or grid; by default, the one on the topic `map`",
+            ),
             DeclareLaunchArgument(
                 "params_file",
                 default_value=PathJoinSubstitution([CONFIG, "params.yaml"]),

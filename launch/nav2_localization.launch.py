@@ -43,7 +43,7 @@ def nodes(context: LaunchContext) -> list[Node]:
         )
 
     grid = {"yaml_filename": given["map"]}
-    landmarks = {"map_file": given["landmark_map"] or given["map"], "autostart": False}
+    landmarks = {"map_file": given["landmark_map"], "autostart": False}
     managed = {"node_names": ["map_server", "amcl"], "autostart": is_set("autostart")}
     return [
         node("nav2_map_server", "map_server", "map_server", grid),

@@ -88,6 +88,7 @@ elif [[ $wheels != none ]] && wheels_exist; then
   point_wheels_at_our_headers
   generate_interface tf2_msgs
   generate_interface bond
+  generate_interface nav2_msgs
 else
   echo "Setting up $venv without ROS: its wheels are for x86-64 Linux and Python 3.10 to 3.13"
   create_venv

@@ -138,7 +138,7 @@ def _events(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Rea
             if (reading := read(message)) is not None:
                 yield reading
         elif role in (Role.TF, Role.STATIC_TF):
-            intake.on_tf(message, static=role is Role.STATIC_TF)
+            yield from intake.on_tf(message, static=role is Role.STATIC_TF)
 
 
 def _after_false_start(events: Iterator[Reading | ClockJump]) -> Iterator[Reading | ClockJump]:
@@ -159,12 +159,12 @@ class MapFrameIntake(Intake):
         self._rows = array("d")
         self._due = -np.inf
 
-    def on_tf(self, message: Message, static: bool) -> None:
-        super().on_tf(message, static)
+    def on_tf(self, message: Message, static: bool) -> list[Reading | ClockJump]:
         self._odom.on_tf(message)
+        return super().on_tf(message, static)
 
-    def on_odometry(self, message: Message) -> list[Reading | ClockJump]:
-        events = super().on_odometry(message)
+    def _read_odometry(self, message: Message) -> list[Reading | ClockJump]:
+        events = super()._read_odometry(message)
         base_in_odom, newest = self._odom.base_in_odom(), self.odometry.newest
         if newest is not None and newest.stamp >= self._due:
             self._due = newest.stamp + PATH_PERIOD

@@ -11,6 +11,7 @@ from ekf_localizer.errors import InputError
 ODOMETRY = "nav_msgs/msg/Odometry"
 SCAN = "sensor_msgs/msg/LaserScan"
 CLOUD = "sensor_msgs/msg/PointCloud2"
+GRID = "nav_msgs/msg/OccupancyGrid"
 TF = "tf2_msgs/msg/TFMessage"
 POSE_WITH_COVARIANCE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 
@@ -38,19 +39,46 @@ class TopicChoice(NamedTuple):
 
 
 def choose_topics(
-    topics: Mapping[str, Topic], choice: TopicChoice, usual_scan: str, notes: list[str]
+    topics: Mapping[str, Topic],
+    choice: TopicChoice,
+    usual_scans: str | Sequence[str],
+    notes: list[str],
+    usual_odometry: str = "odom",
 ) -> dict[str, Role]:
     """Return the role of each topic to be read, or raise `InputError` if that is not clear."""
-    odometry = _odometry_topic(topics, choice)
-    roles = {odometry: Role.ODOMETRY} | _sensor_topics(topics, choice, usual_scan, odometry)
+    odometry = _odometry_topic(topics, choice, usual_odometry)
+    usual_scans = [usual_scans] if isinstance(usual_scans, str) else usual_scans
+    roles = {odometry: Role.ODOMETRY} if odometry else {}
+    roles |= _sensor_topics(topics, choice, usual_scans, odometry)
+    robot = next(iter(roles))  # Its namespace is the robot's.
     for usual, role in (("tf", Role.TF), ("tf_static", Role.STATIC_TF)):
         named = [name for name in _of_type(topics, TF) if _last_part(name) == usual]
-        roles |= dict.fromkeys([name for name in named if _serves(name, odometry)] or named, role)
-    initial = _usual(_of_type(topics, POSE_WITH_COVARIANCE), "initialpose", odometry)
-    roles |= {name: Role.INITIAL_POSE for name in initial if _serves(name, odometry)}
+        roles |= dict.fromkeys([name for name in named if _serves(name, robot)] or named, role)
+    if not odometry and Role.TF not in roles.values():
+        raise InputError(
+            f"The bag has no nav_msgs/Odometry on '{usual_odometry}', and no /tf. Record either. "
+            f"{_listing(topics)}"
+        )
+    initial = _usual(_of_type(topics, POSE_WITH_COVARIANCE), "initialpose", robot)
+    roles |= {name: Role.INITIAL_POSE for name in initial if _serves(name, robot)}
+    if not odometry and (others := _of_type(topics, ODOMETRY)):
+        notes.append(f"Not read: {', '.join(others)}. By odom_topic, TF is the odometry.")
+    absent = [name for name in usual_scans if not _usual(_of_type(topics, SCAN), name, robot)]
+    if absent and len(usual_scans) > 1 and not choice.scans:
+        notes.append(f"Of scan_topic, the bag lacks {', '.join(absent)}.")
     if unused := [name for name in _of_type(topics, SCAN) if name not in roles]:
         notes.append(f"Not read: {', '.join(unused)}. For several lidars, repeat --scan-topic.")
     return roles
+
+
+def grid_topic(topics: Mapping[str, Topic], usual: str, robot: str) -> str:
+    """Return the topic of the map, for the robot that has the topic `robot`."""
+    if not (named := _usual(_of_type(topics, GRID), usual, robot)):
+        raise InputError(
+            f"There is no map, and the bag has no grid on '{usual}'. "
+            "Give --map FILE, or set map_file in the parameters."
+        )
+    return _only(named, "Choose one with -p map_topic:=TOPIC.")
 
 
 def find_topic(topics: Mapping[str, Topic], name: str, *type_names: str) -> str:
@@ -64,26 +92,27 @@ def find_topic(topics: Mapping[str, Topic], name: str, *type_names: str) -> str:
     raise InputError(f"The bag has no {kinds} messages on '{name}'. {remedy}")
 
 
-def _odometry_topic(topics: Mapping[str, Topic], choice: TopicChoice) -> str:
+def _odometry_topic(topics: Mapping[str, Topic], choice: TopicChoice, usual: str) -> str:
+    """Return the topic, or "" where TF has to serve."""
     if choice.odometry:
         return find_topic(topics, choice.odometry, ODOMETRY)
     candidates = _of_type(topics, ODOMETRY)
-    if not candidates:
-        raise InputError(f"The bag has no nav_msgs/Odometry. Record it too. {_listing(topics)}")
-    return _only(_usual(candidates, "odom", "") or candidates, "Choose one with --odom-topic.")
+    candidates = _usual(candidates, usual, "") or (candidates if usual == "odom" else [])
+    return _only(candidates, "Choose one with --odom-topic.") if candidates else ""
 
 
 def _sensor_topics(
-    topics: Mapping[str, Topic], choice: TopicChoice, usual_scan: str, odometry: str
+    topics: Mapping[str, Topic], choice: TopicChoice, usual_scans: Sequence[str], odometry: str
 ) -> dict[str, Role]:
     scans = [find_topic(topics, name, SCAN) for name in choice.scans]
     clouds = [find_topic(topics, name, CLOUD) for name in choice.observations]
     if not (scans or clouds):
         all_scans, all_clouds = _of_type(topics, SCAN), _of_type(topics, CLOUD)
-        scans = _usual(all_scans, usual_scan, odometry)
+        found = [named for usual in usual_scans if (named := _usual(all_scans, usual, odometry))]
         clouds = _usual(all_clouds, "landmark_observations", odometry)
-        if scans or (all_scans and not clouds):
-            scans = [_only(scans or all_scans, "Choose with --scan-topic, once for each lidar.")]
+        if found or (all_scans and not clouds):
+            remedy = "Choose with --scan-topic, once for each lidar."
+            scans = [_only(named, remedy) for named in found or [all_scans]]
         elif clouds or all_clouds:
             clouds = [_only(clouds or all_clouds, "Choose with --observations-topic.")]
         else:

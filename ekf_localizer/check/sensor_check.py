@@ -12,6 +12,7 @@ from ekf_localizer.check.rates import rate_findings, rate_text
 from ekf_localizer.check.section import Section
 from ekf_localizer.check.tally import SensorTally, Tally
 from ekf_localizer.localization.sensor import LARGEST_LATENCY
+from ekf_localizer.messages.diagnostics import FEWEST_REPEATS, REPEATING
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.transform import Transform
 
@@ -37,6 +38,9 @@ def check_sensor(name: str, tally: Tally) -> Section:
         # With the odometry's first and last stamp, a late start or an early end is a gap too.
         watched = np.append(stamps, tally.odometry[[0, -1], 0]) if len(tally.odometry) else stamps
         findings += rate_findings(repr(name), watched, SLOWEST_RATE)
+    if sensor.repeats >= FEWEST_REPEATS:
+        count = f"({sensor.repeats:,} from {name!r}, while the vehicle moved)"
+        findings.append(REPEATING._replace(message=f"{REPEATING.message} {count}"))
     if lead > LARGEST_LATENCY:
         message = (
             f"Messages from {name!r} are stamped {lead:.2f} s after the newest odometry. Unless "
@@ -77,7 +81,7 @@ def _mount_findings(name: str, sensor: SensorTally) -> Iterator[Finding]:
         yield Finding(
             "odometry stands still",
             f"What {name!r} sees keeps changing while the odometry stands still. "
-            "Check the encoders, and that the odometry's driver fills in its twist.",
+            "Check the encoders, and that the odometry's driver fills in its pose.",
             Level.ERROR,
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from ekf_localizer.messages.intake import Intake, Reading
 from ekf_localizer.messages.odometry import carry
 from ekf_localizer.readings import NO_ID, Observations, Odometry, Scan
 
+NOTICEABLE = 0.05  # m or rad of motion, which changes some range of any scan
 INSPECTION_PERIOD = 1.0  # s between two looks at the faults, which may come and go
 
 
@@ -37,6 +39,9 @@ class SensorTally:
     is_lidar: bool = False
     reflective: int = 0
     named: int = 0
+    repeats: int = 0
+    """The scans that equal the one before, though the vehicle had moved since that first came."""
+    last_new: tuple[bytes, Pose] = (b"", Pose())
 
 
 class Tally:
@@ -88,6 +93,12 @@ class Tally:
         if seen.outlines:
             sensor.is_lidar = True
             sensor.reflective += int(np.count_nonzero(seen.outlines.reflective))
+        if isinstance(reading, Scan) and np.isfinite(reading.ranges).any():
+            ranges, place = sensor.last_new
+            if reading.ranges.tobytes() != ranges:
+                sensor.last_new = reading.ranges.tobytes(), self._reckoned
+            elif math.dist(place, self._reckoned) > NOTICEABLE:
+                sensor.repeats += 1
         shift = max(map(abs, reading.mount.relative_to(sensor.first_mount)))
         sensor.mount_shift = max(sensor.mount_shift, shift)
         if sensor.trial.wants(reading.stamp, self._reckoned):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ekf_localizer.bags.bag import Bag
-from ekf_localizer.bags.topics import Role, TopicChoice, choose_topics
+from ekf_localizer.bags.topics import Role, TopicChoice, choose_topics, grid_topic
 from ekf_localizer.errors import InputError
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.messages.grids import read_grid
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.parameter_file import load_parameters
 
@@ -17,7 +20,7 @@ BAG_HELP = "a rosbag2 folder, a .mcap or .db3 file, or a ROS 1 .bag file"
 
 
 def add_map_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--map", type=Path, help="the landmark map; by default, map_file")
+    parser.add_argument("--map", type=Path, help="the map or grid; by default, map_file")
 
 
 def add_parameter_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,16 +66,26 @@ def read_parameters(arguments: argparse.Namespace) -> Parameters:
     return parameters
 
 
-def map_path(arguments: argparse.Namespace, parameters: Parameters) -> Path:
-    if not (arguments.map or parameters.map_file):
-        raise InputError("There is no map. Give --map FILE, or set map_file in the parameters.")
-    return Path(arguments.map or parameters.map_file)
+def read_map(
+    arguments: argparse.Namespace, parameters: Parameters, bag: Bag, roles: Mapping[str, Role]
+) -> tuple[LandmarkMap, str]:
+    """Return the map and its name. With no file named, it is the first grid in the bag."""
+    if file := arguments.map or parameters.map_file:
+        return load_map(file), str(file)
+    topic = grid_topic(bag.topics, parameters.map_topic, next(iter(roles)))
+    if bag.topics[topic].messages > 1 and not parameters.first_map_only:
+        bag.notes.append(f"Only the first grid on {topic} is used.")
+    for _, message in bag.messages([topic]):
+        return read_grid(message, topic), topic
+    raise InputError(f"The grid on {topic} is damaged. Give --map FILE.")
 
 
 def read_roles(arguments: argparse.Namespace, bag: Bag, parameters: Parameters) -> dict[str, Role]:
     """Return the topics to read, each with what it is for."""
     choice = TopicChoice(arguments.odom_topic, arguments.scan_topic, arguments.observations_topic)
-    return choose_topics(bag.topics, choice, parameters.scan_topic, bag.notes)
+    return choose_topics(
+        bag.topics, choice, parameters.scan_topic, bag.notes, parameters.odom_topic
+    )
 
 
 def warn(notes: Iterable[str]) -> None:

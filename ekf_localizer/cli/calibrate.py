@@ -11,14 +11,13 @@ from ekf_localizer.cli.arguments import (
     add_map_argument,
     add_parameter_arguments,
     add_topic_arguments,
-    map_path,
+    read_map,
     read_parameters,
     read_roles,
     warn,
 )
 from ekf_localizer.errors import InputError
 from ekf_localizer.files.safe import is_free_or_begins_with, write_text
-from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.replay.calibration import (
@@ -51,12 +50,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     given = read_parameters(arguments)
-    landmark_map = load_map(map_path(arguments, given))
     if not is_free_or_begins_with(arguments.output, f"# {HEADING}"):
         raise InputError(f"{arguments.output} is not a calibration. Give --output another path.")
 
     with open_bag(arguments.bag) as bag:
         roles = read_roles(arguments, bag, given)
+        landmark_map, _ = read_map(arguments, given, bag, roles)
 
         def drive(parameters: Parameters) -> tuple[Run, Pipeline]:
             pipeline = Pipeline(landmark_map, parameters)

@@ -12,7 +12,7 @@ from ekf_localizer.cli.arguments import (
     add_map_argument,
     add_parameter_arguments,
     add_topic_arguments,
-    map_path,
+    read_map,
     read_parameters,
     read_roles,
     warn,
@@ -20,7 +20,7 @@ from ekf_localizer.cli.arguments import (
 from ekf_localizer.errors import InputError
 from ekf_localizer.files.safe import staged_together
 from ekf_localizer.files.user_text import to_number
-from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.messages.memory import read_state
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.replay.evaluation import load_truth
 from ekf_localizer.replay.replay import replay
@@ -65,12 +65,19 @@ def _add_truth_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     parameters = read_parameters(arguments)
-    map_file = map_path(arguments, parameters)
     check_output_folder(arguments.output)
-    pipeline = Pipeline(load_map(map_file), parameters)
 
     with open_bag(arguments.bag) as bag:
         roles = read_roles(arguments, bag, parameters)
+        landmark_map, map_name = read_map(arguments, parameters, bag, roles)
+        pipeline = Pipeline(landmark_map, parameters)
+        if parameters.state_file:  # Never written here: it may be a robot's.
+            try:
+                saved = read_state(landmark_map, parameters)
+                pipeline.restore(saved._replace(guess=None) if arguments.initial_pose else saved)
+                warn([f"Starting from the state file {parameters.state_file}."])
+            except InputError as error:
+                bag.notes.append(str(error))
         truth = _read_truth(arguments, bag) if arguments.truth else None
         record = replay(bag.messages(roles), roles, pipeline, truth)
     summary = summarize(record, pipeline, bag.notes)
@@ -79,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.no_report:
             from ekf_localizer.report.page import write_report  # matplotlib is slow to load.
 
-            write_report(scratch, record, summary, f"{arguments.bag} on {map_file}")
+            write_report(scratch, record, summary, f"{arguments.bag} on {map_name}")
 
     warn(finding.message for finding in summary.findings)
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")

@@ -58,7 +58,7 @@ class Localizer:
             start = parameters.initial_pose
             self.set_pose(Pose(start.x, start.y, start.yaw))
 
-    def add_odometry(self, odometry: Odometry) -> Estimate | None:
+    def add_odometry(self, odometry: Odometry, with_velocity: bool = False) -> Estimate | None:
         """Return the estimate at this stamp; None with no pose, or after a newer reading."""
         if self._supervisor is None:
             self._supervisor = Supervisor(Timeline(self.landmark_map, self._parameters, odometry))
@@ -73,7 +73,10 @@ class Localizer:
             covariance = covariance + self._anywhere
         elif not self._supervisor.timeline.matching:
             return None
-        return Estimate(odometry.stamp, pose, covariance, state)
+        timeline, velocity = self._supervisor.timeline, None
+        if with_velocity:
+            velocity = timeline.belief.velocity(timeline.odometer, timeline.now)
+        return Estimate(odometry.stamp, pose, covariance, state, velocity)
 
     def add_scan(self, scan: Scan) -> None:
         if self._is_echo(scan):

@@ -30,6 +30,8 @@ class Estimate(NamedTuple):
     covariance: Floats
     """(3, 3), over x, y and yaw."""
     state: State
+    velocity: tuple[float, float, float] | None = None
+    """Ahead, left and round in the base frame, calibrated; None unless it was asked for."""
 
 
 class ScanResult(NamedTuple):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ekf_localizer.localization.results import UNKNOWN_ID, State
+from ekf_localizer.localization.results import REPEATED_SCAN, UNKNOWN_ID, State
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.messages.input_findings import input_findings
 from ekf_localizer.messages.pipeline import Pipeline
@@ -19,6 +19,13 @@ SILENT_PERIODS = 5
 DROPS_LINGER = 10.0  # s for which a dropped message stays a finding
 INCONSISTENT_NIS = 3.0  # for each degree of freedom; 1 is expected
 MOST_NAMED = 10  # landmarks in one finding
+
+FEWEST_REPEATS = 3  # scans
+REPEATING = Finding(
+    REPEATED_SCAN,
+    "A sensor repeats its scans, and the repeats are left out. Its driver may have frozen, or two "
+    "nodes relay one topic. Restart the driver, and check its link.",
+)
 
 # What each state means, and what to do unless the localizer has something more exact to say.
 STATE_MEANINGS = {
@@ -80,6 +87,13 @@ class Diagnostics:
 
     def _live_findings(self, ages: dict[Stream, float]) -> Iterator[Finding]:
         pipeline = self._pipeline
+        if not pipeline.landmark_map:
+            yield Finding(
+                "no map",
+                f"No usable grid has come on '{pipeline.parameters.map_topic}'. Activate the map "
+                "server, launch with map:=FILE, or set map_file.",
+                Level.ERROR,
+            )
         for stream, age in ages.items():
             if age > max(SILENT_AFTER, SILENT_PERIODS * stream.period):
                 yield Finding(
@@ -102,13 +116,14 @@ class Diagnostics:
             )
 
     def _drop_findings(self, now: float) -> Iterator[Finding]:
-        intake = self._pipeline.intake
-        self._dropped_at.update(dict.fromkeys(intake.dropped - self._dropped, now))
-        self._dropped = intake.dropped.copy()
+        dropped, findings = self._pipeline.dropped, self._pipeline.intake.drop_findings
+        if dropped[REPEATED_SCAN] >= FEWEST_REPEATS:
+            findings = findings | {REPEATED_SCAN: REPEATING}
+        self._dropped_at.update(dict.fromkeys(dropped - self._dropped, now))
+        self._dropped = dropped
         for cause, then in self._dropped_at.items():
-            if now - then <= DROPS_LINGER:
-                last = intake.drop_findings[cause]
-                yield Finding(cause, f"{last.message} ({intake.dropped[cause]:,} dropped)")
+            if cause in findings and now - then <= DROPS_LINGER:
+                yield Finding(cause, f"{findings[cause].message} ({dropped[cause]:,} dropped)")
 
     def _result_findings(self) -> Iterator[Finding]:
         localizer = self._pipeline.localizer
@@ -147,7 +162,7 @@ class Diagnostics:
             )
 
     def _name(self, landmark_id: int) -> str:
-        landmark_map = self._pipeline.localizer.landmark_map
+        landmark_map = self._pipeline.landmark_map
         name = landmark_map.landmarks[landmark_map.index_of_id[landmark_id]].name
         return f"{landmark_id} ({name})" if name else str(landmark_id)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ekf_localizer.messages.findings import Finding, Level
-from ekf_localizer.messages.intake import Intake
+from ekf_localizer.messages.intake import USUAL_BASES, Intake
 
 
 def input_findings(intake: Intake) -> Iterator[Finding]:
@@ -30,17 +30,20 @@ def input_findings(intake: Intake) -> Iterator[Finding]:
 
 
 def _missing_inputs(intake: Intake) -> Iterator[Finding]:
+    parameters = intake.parameters
     if not intake.odometry_stream.count:
+        base = intake.base_frame or " or ".join(USUAL_BASES)
         yield Finding(
             "no odometry",
-            "No odometry has come, so no pose is published. Publish nav_msgs/Odometry on 'odom', "
-            "or remap that topic.",
+            "No odometry has come, so no pose is published. Publish nav_msgs/Odometry on "
+            f"odom_topic '{parameters.odom_topic}', or {intake.odom_frame or 'odom'} → {base} on "
+            "/tf. For other frames, set odom_frame_id and base_frame_id.",
             Level.ERROR,
         )
     if not intake.sensor_streams:
         yield Finding(
             "no scans",
-            f"No scan has come on '{intake.parameters.scan_topic}', and no cloud on "
+            f"No scan has come on {', '.join(map(repr, parameters.scan_topics))}, and no cloud on "
             "'landmark_observations'. Start the lidar's driver, or set scan_topic.",
             Level.ERROR,
         )

@@ -21,7 +21,7 @@ from ekf_localizer.messages.limits import (
     MAX_SENSOR_RATE,
     MAX_SENSORS,
 )
-from ekf_localizer.messages.odometry import Sample, read_sample
+from ekf_localizer.messages.odometry import Sample, odometry_of_link, read_sample
 from ekf_localizer.messages.scans import read_scan
 from ekf_localizer.messages.streams import Stream
 from ekf_localizer.messages.transform import Transform
@@ -31,6 +31,9 @@ from ekf_localizer.readings import Observations, Odometry, Scan
 
 Reading = Odometry | Scan | Observations
 Sensed = TypeVar("Sensed", Scan, Observations)
+
+USUAL_BASES = ("base_footprint", "base_link")
+TF_ALONE = 0.3  # s of odom → base with no Odometry message, after which TF is the odometry
 
 STRAY_STAMP = "stamp out of step"
 TOO_MANY_FRAMES = Finding(
@@ -52,6 +55,9 @@ class Intake:
         """The frame of the odometry's twist."""
         self.odometry = VelocitySource(self.drop)
         self.odometry_stream = Stream("odometry", MAX_ODOMETRY_RATE)
+        self.odometry_header: Message = None
+        """Of the odometry that came last, for its stamp to the nanosecond."""
+        self.odometry_is_tf = False
         self.sensor_streams: dict[str, Stream] = {}
         self.mounts: dict[str, Transform] = {}
         self.dropped: Counter[str] = Counter()
@@ -59,6 +65,8 @@ class Intake:
         """For each cause in `dropped`, the last case."""
         self.clock_jumps = 0
         self.clock = Clock()
+        self._has_messages = False
+        self._early_links: deque[Message] = deque(maxlen=MAX_ODOMETRY_RATE)
         self._named_frames: tuple[str, str] | None = None
         # An odometry message that is out of step, and what was sensed with it, await the next.
         self._doubted: Sample | None = None
@@ -66,7 +74,13 @@ class Intake:
 
     def on_odometry(self, message: Message) -> list[Reading | ClockJump]:
         """Return its reading, if any. After a jump or a gap, what was held back comes first."""
-        stamp = stamp_of(message)
+        if self.odometry_is_tf:  # The two poses need not agree, so no step leads across.
+            self.odometry = VelocitySource(self.drop)
+        self._has_messages, self.odometry_is_tf = True, False
+        return self._read_odometry(message)
+
+    def _read_odometry(self, message: Message) -> list[Reading | ClockJump]:
+        stamp, self.odometry_header = stamp_of(message), message.header
         try:
             self.odometry_stream.add(stamp)
             sample = read_sample(message, stamp, self._base_in_child(message))
@@ -86,10 +100,29 @@ class Intake:
     def on_observations(self, message: Message) -> Observations | None:
         return self._sense(message, read_cloud)
 
-    def on_tf(self, message: Message, static: bool) -> None:
+    def on_tf(self, message: Message, static: bool) -> list[Reading | ClockJump]:
+        """Store the links. Until an Odometry message comes, return readings of odom → base."""
         for link in message.transforms:
             if not self.tree.add(link, static):
                 self.drop(TOO_MANY_FRAMES)
+        if static or self._has_messages or self.parameters.publish_odom_tf:
+            return []
+        links = self._early_links
+        links.extend(filter(self._is_odom_to_base, message.transforms))
+        if links and abs(stamp_of(links[-1]) - stamp_of(links[0])) >= TF_ALONE:
+            self.odometry_is_tf = True
+        readings = []
+        while links and self.odometry_is_tf:
+            readings += self._read_odometry(odometry_of_link(links.popleft()))
+        return readings
+
+    def _is_odom_to_base(self, link: Message) -> bool:
+        """Other things may hang on the odom frame too, so the link has to lead to the vehicle."""
+        if frame_name(link.header.frame_id) != (self.odom_frame or "odom"):
+            return False
+        child = frame_name(link.child_frame_id)
+        ends = [self.base_frame] if self.base_frame else [*USUAL_BASES, *self.sensor_streams]
+        return any(child in self.tree.ancestry(frame) for frame in ends)
 
     def drop(self, finding: Finding) -> None:
         """Count a message that could not be used."""

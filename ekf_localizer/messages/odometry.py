@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from types import SimpleNamespace as Fields
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,18 @@ def read_sample(message: Message, stamp: float, base_in_child: Transform) -> Sam
         speed, lateral_speed, yaw_rate = _twist_of_base(twist, base_in_child)
         pose = pose and _pose_of_base(placed, base_in_child)
     return Sample(Odometry(stamp, speed, yaw_rate, lateral_speed), pose)
+
+
+def odometry_of_link(link: Message) -> Message:
+    """Return a `TransformStamped` as the Odometry message that it stands for, with no twist."""
+    pose = Fields(position=link.transform.translation, orientation=link.transform.rotation)
+    unknown = Fields(x=math.nan, y=math.nan, z=math.nan)
+    return Fields(
+        header=link.header,
+        child_frame_id=link.child_frame_id,
+        pose=Fields(pose=pose),
+        twist=Fields(twist=Fields(linear=unknown, angular=unknown)),
+    )
 
 
 def _twist_of_base(twist: Message, base_in_child: Transform) -> tuple[float, float, float]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 
-from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
@@ -13,9 +13,11 @@ from ekf_localizer.messages.clock import ClockJump
 from ekf_localizer.messages.fields import Message, frame_name
 from ekf_localizer.messages.findings import UnusableMessageError
 from ekf_localizer.messages.initial_pose import read_initial_pose
-from ekf_localizer.messages.intake import Intake
+from ekf_localizer.messages.intake import Intake, Reading
+from ekf_localizer.messages.memory import Anchor, Guess, Memory, still_valid, with_calibration
 from ekf_localizer.messages.odom_frame import OdomFrame
 from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.parameters.loading import flatten
 from ekf_localizer.readings import Observations, Odometry, Scan
 
 TOLERANCE_PERIODS = 3
@@ -27,15 +29,28 @@ class Pipeline:
     """Has no clock, thread or I/O: the same messages in the same order give the same poses."""
 
     def __init__(self, landmark_map: LandmarkMap, parameters: Parameters) -> None:
+        """On an empty map, it only listens until `change_map`."""
         self.intake = Intake(parameters)
         self.localizer = Localizer(landmark_map, parameters)
-        """Replaced when the clock jumps, so do not keep it."""
-        self.map_frame = frame_name(parameters.global_frame_id or landmark_map.frame_id)
+        """Replaced on a new map and when the clock jumps, so do not keep it."""
         self.odom = OdomFrame(self.intake)
         self.estimate: Estimate | None = None
         """The last one that was returned."""
-        self._start_pose: tuple[Pose, Floats | None] | None = None
-        self._dropped_before_jump: Counter[str] = Counter()
+        self.wants_velocity = False
+        start = parameters.initial_pose
+        self._given = Guess(Pose(start.x, start.y, start.yaw))
+        self._first = Memory({}, self._given if parameters.set_initial_pose else None)
+        self._calibration, self._guess = self._first
+        self._is_guess_due = False
+        self._dropped_before: Counter[str] = Counter()
+
+    @property
+    def landmark_map(self) -> LandmarkMap:
+        return self.localizer.landmark_map
+
+    @property
+    def map_frame(self) -> str:
+        return frame_name(self.parameters.global_frame_id or self.landmark_map.frame_id)
 
     @property
     def parameters(self) -> Parameters:
@@ -52,22 +67,11 @@ class Pipeline:
     @property
     def dropped(self) -> Counter[str]:
         """How many messages and observations went unused, by cause."""
-        return self.intake.dropped + self._dropped_before_jump + self.localizer.dropped
+        return self.intake.dropped + self._dropped_before + self.localizer.dropped
 
     def on_odometry(self, message: Message) -> Estimate | None:
         """Return the pose to publish with this message's stamp, if there is one."""
-        estimate = None
-        for reading in self.intake.on_odometry(message):
-            if isinstance(reading, Odometry):
-                estimate = self.localizer.add_odometry(reading)
-            elif isinstance(reading, ClockJump):
-                self._start_anew(reading)
-            else:
-                self._add_sensed(reading)
-        if estimate is None or estimate.stamp != self.intake.odometry_stream.stamp:
-            return None
-        self.estimate = estimate
-        return estimate
+        return self._advance(self.intake.on_odometry(message))
 
     def on_scan(self, message: Message) -> None:
         self._add_sensed(self.intake.on_scan(message))
@@ -75,10 +79,12 @@ class Pipeline:
     def on_observations(self, message: Message) -> None:
         self._add_sensed(self.intake.on_observations(message))
 
-    def on_tf(self, message: Message, static: bool) -> None:
-        self.intake.on_tf(message, static)
+    def on_tf(self, message: Message, static: bool) -> Estimate | None:
+        """Where TF is the odometry, return the pose to publish with the stamp of odom → base."""
+        readings = self.intake.on_tf(message, static)
         if not static:
             self.odom.on_tf(message)
+        return self._advance(readings)
 
     def on_initial_pose(self, message: Message) -> bool:
         """Return whether the pose was taken. If not, the diagnostics say why."""
@@ -87,10 +93,34 @@ class Pipeline:
         except UnusableMessageError as error:
             self.intake.drop(error.finding)
             return False
+        self._guess, self._is_guess_due = Guess(*pose), False
         if self.intake.clock.elapsed < AT_THE_START:
-            self._start_pose = pose
+            self._first = self._first._replace(guess=self._guess)
         self.localizer.set_pose(*pose)
         return True
+
+    def forget_pose(self) -> None:
+        self._guess = None
+        self.localizer.forget_pose()
+
+    def memory(self) -> Memory:
+        """Return what another localizer needs to carry on from here."""
+        learnt = {
+            name: value
+            for name, (value, _, determined) in self.localizer.learnt().items()
+            if determined and math.isfinite(value)
+        }
+        return Memory({**self._calibration, **learnt}, self._guess)
+
+    def restore(self, saved: Memory) -> None:
+        """Begin with what an earlier run saved. A pose that has come as a message is newer."""
+        was_told = self._guess is not None and self._guess is not self._given
+        self._first = saved._replace(guess=self._guess if was_told else saved.guess or self._guess)
+        self._resume(self.landmark_map, self._first)
+
+    def change_map(self, landmark_map: LandmarkMap) -> None:
+        """Go on in another map, with the calibration, and with the pose as a guess."""
+        self._resume(landmark_map, self.memory())
 
     def take_results(self) -> list[ScanResult]:
         """Return the scans applied since the last call. Any message may release some."""
@@ -98,7 +128,9 @@ class Pipeline:
 
     def retune(self, parameters: Parameters) -> None:
         """Take up new values of the tunable parameters."""
-        self.localizer.retune(parameters)
+        before, after = flatten(self.parameters), flatten(parameters)
+        self._calibration = still_valid(self._calibration, before, after)
+        self.localizer.retune(with_calibration(parameters, self._calibration))
         self.intake.parameters = parameters
 
     def map_to_odom(self, estimate: Estimate) -> Pose | None:
@@ -130,22 +162,51 @@ class Pipeline:
             return self.parameters.transform_tolerance
         return max(LEAST_TOLERANCE, TOLERANCE_PERIODS * self.intake.odometry_stream.period)
 
+    def _advance(self, readings: list[Reading | ClockJump]) -> Estimate | None:
+        estimate = None
+        for reading in readings if self.landmark_map else ():
+            if isinstance(reading, Odometry):
+                estimate = self._add_odometry(reading)
+            elif isinstance(reading, ClockJump):
+                # A restarted run begins as the first began. If the clock was only set, it goes on.
+                calibration, guess = self._first if reading.restarted else self.memory()
+                guess = guess and guess._replace(anchor=None)
+                self._resume(self.landmark_map, Memory(calibration, guess))
+            else:
+                self._add_sensed(reading)
+        if estimate is None or estimate.stamp != self.intake.odometry_stream.stamp:
+            return None
+        self.estimate, is_lost = estimate, estimate.state is State.LOST
+        anchor = self._anchor(estimate.stamp)
+        self._guess = None if is_lost else Guess(estimate.pose, estimate.covariance, anchor)
+        return estimate
+
+    def _add_odometry(self, odometry: Odometry) -> Estimate | None:
+        if self._is_guess_due and self._guess:
+            if odometry is not self.intake.odometry.newest:  # Only its pose is at hand.
+                return None
+            self.localizer.set_pose(*self._guess.at(self._anchor(odometry.stamp)))
+        self._is_guess_due = False
+        return self.localizer.add_odometry(odometry, self.wants_velocity)
+
+    def _anchor(self, stamp: float) -> Anchor:
+        return Anchor(stamp, self.intake.odometry.pose, self.intake.odometry_is_tf)
+
     def _add_sensed(self, reading: Scan | Observations | None) -> None:
+        if reading is None or not self.landmark_map:
+            return
         if isinstance(reading, Scan):
             self.localizer.add_scan(reading)
-        elif reading is not None:
+        else:
             self.localizer.add_observations(reading)
 
-    def _start_anew(self, jump: ClockJump) -> None:
-        """Begin a restarted run as the first began. If the clock was only set, keep the pose."""
-        old = self.localizer
-        self._dropped_before_jump += old.dropped
-        self.localizer = Localizer(old.landmark_map, self.parameters)
-        if jump.restarted:
-            if self._start_pose:
-                self.localizer.set_pose(*self._start_pose)
-        elif self.estimate and old.state in (State.TRACKING, State.DEAD_RECKONING):
-            self.localizer.set_pose(self.estimate.pose, self.estimate.covariance)
+    def _resume(self, landmark_map: LandmarkMap, memory: Memory) -> None:
+        localizer = Localizer(landmark_map, with_calibration(self.parameters, memory.calibration))
+        self._dropped_before += self.localizer.dropped
+        self.localizer, self.estimate = localizer, None
+        self._calibration, self._guess = memory
+        self._is_guess_due = bool(memory.guess and memory.guess.anchor)
+        if memory.guess:
+            localizer.set_pose(memory.guess.pose, memory.guess.covariance)
         else:
-            self.localizer.forget_pose()
-        self.estimate = None
+            localizer.forget_pose()

@@ -24,6 +24,7 @@ class Description(NamedTuple):
     tunable: bool = False
     """Whether it may change while the node runs."""
     choices: tuple[str, ...] = ()
+    takes_list: bool = False
 
 
 def parameter(
@@ -34,9 +35,10 @@ def parameter(
     high: float = math.inf,
     tunable: bool = False,
     choices: tuple[str, ...] = (),
+    takes_list: bool = False,
 ) -> Any:
     """Define a dataclass field that carries its `Description`."""
-    description = Description(text, unit, low, high, tunable, choices)
+    description = Description(text, unit, low, high, tunable, choices, takes_list)
     return field(default=default, metadata={"description": description})
 
 
@@ -108,7 +110,12 @@ class SensorErrors:
 
 @dataclass(frozen=True)
 class Parameters:
-    map_file: str = parameter("", "The landmark map, a YAML file")
+    map_file: str = parameter(
+        "", "The map, or an occupancy grid's YAML file; empty takes `map_topic`", tunable=True
+    )
+    map_topic: str = parameter("map", "The latched OccupancyGrid, where `map_file` is empty")
+    first_map_only: bool = parameter(False, "Ignore further grids on `map_topic`", tunable=True)
+    state_file: str = parameter("", "Where the pose and the calibration are kept across restarts")
     wheelbase: float = parameter(
         0.0, "From rear to front axle; 0 for a differential drive", "m", 0, 50, tunable=True
     )
@@ -117,6 +124,9 @@ class Parameters:
     )
     auto_relocalize: bool = parameter(
         True, "Search for the pose when lost; otherwise wait to be told", tunable=True
+    )
+    max_position_std: float = parameter(
+        1.0, "Dead reckoning that is less sure than this is `lost`", "m", 0.01, 1e6, tunable=True
     )
     trusted_clock: str = parameter(
         "unknown",
@@ -127,10 +137,13 @@ class Parameters:
     )
     autostart: bool = parameter(True, "Activate at once; false leaves it to a lifecycle manager")
     publish_odom_tf: bool = parameter(False, "Also send odom → base, where nothing else does")
-    global_frame_id: str = parameter("", "The map frame; empty takes the map file's `frame_id`")
-    odom_frame_id: str = parameter("", "The odom frame; empty takes the Odometry message's")
-    base_frame_id: str = parameter("", "The base frame; empty takes the Odometry message's child")
-    scan_topic: str = parameter("scan", "The LaserScan topic")
+    global_frame_id: str = parameter("", "The map frame; empty takes the map's `frame_id`")
+    odom_frame_id: str = parameter("", "The odom frame; empty takes the odometry's, or `odom`")
+    base_frame_id: str = parameter("", "The base frame; empty takes the odometry's child frame")
+    odom_topic: str = parameter("odom", "The Odometry topic; empty takes odom → base from TF alone")
+    scan_topic: str | tuple[str, ...] = parameter(
+        "scan", "The LaserScan topic, or a list of them", takes_list=True
+    )
     tf_broadcast: bool = parameter(True, "Send map → odom", tunable=True)
     transform_tolerance: float | None = parameter(
         None,
@@ -151,6 +164,10 @@ class Parameters:
     sensor_pose: SensorPose = SensorPose()
     odometry: OdometryErrors = OdometryErrors()
     sensors: Mapping[str, SensorErrors] = field(default_factory=dict)
+
+    @property
+    def scan_topics(self) -> tuple[str, ...]:
+        return (self.scan_topic,) if isinstance(self.scan_topic, str) else self.scan_topic
 
 
 def sensor_key(frame: str) -> str:

@@ -21,7 +21,6 @@ AMCL_NAMES = frozenset(
         "beam_skip_error_threshold",
         "beam_skip_threshold",
         "do_beamskip",
-        "first_map_only",
         "first_map_only_",
         "freespace_downsampling",
         "initial_pose.z",
@@ -30,7 +29,6 @@ AMCL_NAMES = frozenset(
         "lambda_short",
         "laser_likelihood_max_dist",
         "laser_model_type",
-        "map_topic",
         "max_beams",
         "max_particles",
         "min_particles",
@@ -52,4 +50,4 @@ AMCL_NAMES = frozenset(
         "z_short",
     }
 )
-"""AMCL's settings for its particles, its beam model and its grid."""
+"""AMCL's settings for its particles and its beam model."""

@@ -13,7 +13,7 @@ from ekf_localizer.files.user_text import nearest_name, quote, to_number, to_swi
 from ekf_localizer.parameters.definitions import Description, Parameters, SensorErrors, sensor_key
 from ekf_localizer.parameters.foreign import AMCL_NAMES, ROS_NAMES
 
-Setting = bool | float | str
+Setting = bool | float | str | tuple[str, ...]
 
 SENSORS = "sensors"
 ANY_SENSOR = "<frame>"
@@ -139,6 +139,12 @@ def _convert(name: str, value: object, definition: Definition) -> Setting:
         return to_switch(subject, value)
     if definition.kind is not str:
         return to_number(subject, value, limits.low, limits.high, limits.unit)
+    if limits.takes_list and isinstance(value, str) and value.strip().startswith("["):
+        value = [item.strip(" '\"") for item in value.strip(" []").split(",")]  # From -p.
+    if limits.takes_list and isinstance(value, list | tuple):
+        if not (value and all(isinstance(item, str) and item.strip() for item in value)):
+            raise InputError(f"{subject} is {quote(value)}. Write a name, or a list of names.")
+        return tuple(dict.fromkeys(item.strip() for item in value))
     if not isinstance(value, str):
         raise InputError(f"{subject} is {quote(value)}. Write text, in quotes.")
     if limits.choices and value.strip().lower() not in limits.choices:
@@ -162,7 +168,7 @@ def _notes_on(names: list[str], definitions: Mapping[str, Definition]) -> list[s
             raise _unknown(name, nearest)
     notes = []
     if amcl := sorted(AMCL_NAMES.intersection(names)):
-        notes.append(f"These AMCL parameters do not apply to landmarks: {', '.join(amcl)}.")
+        notes.append(f"These AMCL parameters do not apply: {', '.join(amcl)}.")
     if unknown:
         hints = (_with_hint(name, definitions) for name in unknown)
         notes.append(f"These parameters are unknown, and ignored: {', '.join(hints)}.")

@@ -71,7 +71,7 @@ def _comment(text: str, indent: str) -> list[str]:
 
 def _scalar(value: Setting) -> str:
     """Write a value so that both ROS's parser and PyYAML, which launch uses, keep its type."""
-    if isinstance(value, str | bool):
+    if isinstance(value, str | bool | tuple):
         return json.dumps(value, ensure_ascii=False)
     return yaml.safe_dump(float(value)).splitlines()[0]
 

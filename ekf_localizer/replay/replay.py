@@ -29,14 +29,13 @@ def replay(
     truth: Truth | None = None,
 ) -> Run:
     """Feed each topic's messages to the pipeline. The truth is only attached to the result."""
-    recorder = Recorder(pipeline.localizer.landmark_map)
+    recorder = Recorder(pipeline.landmark_map)
     handlers: dict[Role, Callable[[Message], object]] = {
-        Role.ODOMETRY: partial(_on_odometry, pipeline, recorder),
+        Role.ODOMETRY: partial(_on_odometry, pipeline, recorder, pipeline.on_odometry),
         Role.SCAN: pipeline.on_scan,
         Role.OBSERVATIONS: pipeline.on_observations,
-        # Not the pipeline's own `on_tf`: that also follows odom → base, which no file needs.
-        Role.TF: partial(pipeline.intake.on_tf, static=False),
-        Role.STATIC_TF: partial(pipeline.intake.on_tf, static=True),
+        Role.TF: partial(_on_odometry, pipeline, recorder, partial(pipeline.on_tf, static=False)),
+        Role.STATIC_TF: partial(pipeline.on_tf, static=True),
         Role.INITIAL_POSE: pipeline.on_initial_pose,
     }
     handler_of_topic = {topic: handlers[role] for topic, role in roles.items()}
@@ -49,12 +48,17 @@ def replay(
     return recorder.finish(truth)
 
 
-def _on_odometry(pipeline: Pipeline, recorder: Recorder, message: Message) -> None:
-    localizer = pipeline.localizer
-    estimate = pipeline.on_odometry(message)
+def _on_odometry(
+    pipeline: Pipeline,
+    recorder: Recorder,
+    handle: Callable[[Message], Estimate | None],
+    message: Message,
+) -> None:
+    localizer, before = pipeline.localizer, pipeline.intake.odometry.newest
+    estimate = handle(message)
     if pipeline.localizer is not localizer:
         recorder.restart()
-    if odometry := pipeline.intake.odometry.newest:
+    if (odometry := pipeline.intake.odometry.newest) and odometry is not before:
         recorder.add_odometry(odometry, pipeline.localizer.state, estimate)
 
 

@@ -64,10 +64,15 @@ class Health:
         intake = self._pipeline.intake
         if self._is_simulated() and not self._node.count_publishers("/clock"):
             yield NO_CLOCK
-        if not intake.odometry_stream.count:
-            yield from self._other_topics("odom", "nav_msgs/msg/Odometry")
-        if not intake.sensor_streams:
-            yield from self._other_topics(intake.parameters.scan_topic, "sensor_msgs/msg/LaserScan")
+        if intake.parameters.odom_topic and not intake.odometry_stream.count:
+            yield from self._other_topics(intake.parameters.odom_topic, "nav_msgs/msg/Odometry")
+        for topic in intake.parameters.scan_topics:
+            if not self._node.count_publishers(ours := self._node.resolve_topic_name(topic)):
+                if not intake.sensor_streams:
+                    yield from self._other_topics(topic, "sensor_msgs/msg/LaserScan")
+                elif len(intake.parameters.scan_topics) > 1:
+                    message = f"Nothing publishes {ours}. Start its driver, or mend scan_topic."
+                    yield Finding(f"no {topic}", message)
 
     def _other_topics(self, topic: str, kind: str) -> Iterator[Finding]:
         ours = self._node.resolve_topic_name(topic)

@@ -7,6 +7,8 @@ import threading
 import traceback
 import uuid
 from collections.abc import Callable, Mapping
+from importlib.util import find_spec
+from typing import NamedTuple
 
 from bond.msg import Status
 from lifecycle_msgs.srv import ChangeState
@@ -20,7 +22,8 @@ from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Empty
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.messages.fields import Message
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.loading import (
@@ -31,7 +34,8 @@ from ekf_localizer.parameters.loading import (
 )
 from ekf_localizer.ros.outputs import Outputs
 from ekf_localizer.ros.runtime import reliable, ros_executor, steady_timer
-from ekf_localizer.ros.session import Session
+from ekf_localizer.ros.session import Session, take_initial_pose
+from ekf_localizer.ros.site import MapSource, StateSaver
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 SIGNAL_CHECK_PERIOD = 0.1  # s
@@ -42,6 +46,12 @@ HEARTBEAT_PERIOD = 0.1  # s
 HEARTBEAT_TIMEOUT = 4.0  # s; the manager's default
 
 
+class Configured(NamedTuple):
+    pipeline: Pipeline
+    outputs: Outputs
+    maps: MapSource
+
+
 class LocalizerNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__(
@@ -50,10 +60,17 @@ class LocalizerNode(LifecycleNode):
             automatically_declare_parameters_from_overrides=True,
         )
         self.session: Session | None = None
-        self._configured: tuple[Pipeline, Outputs] | None = None
+        self._configured: Configured | None = None
+        self._saver: StateSaver | None = None
         self.settings = NodeParameters(self, self._on_parameters)
         self._heartbeat = Heartbeat(self)
         self.create_service(Empty, "reinitialize_global_localization", self._on_reinitialize)
+        # Every scan is applied, also at rest, so there is nothing to request.
+        self.create_service(Empty, "request_nomotion_update", lambda _, response: response)
+        if find_spec("nav2_msgs"):
+            from nav2_msgs.srv import SetInitialPose
+
+            self.create_service(SetInitialPose, "set_initial_pose", self._on_set_initial_pose)
         self._leave_clock_topic()
         self._refuse_invalid_transitions()
 
@@ -86,36 +103,37 @@ class LocalizerNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            pipeline = self._load()
+            self._configured = self._load()
         except InputError as error:
             self.get_logger().error(str(error))
             return FAILURE
         except Exception:  # rclpy would swallow it.
             self.get_logger().error(traceback.format_exc())
             return FAILURE
-        self._configured = pipeline, Outputs(self, pipeline)
         return SUCCESS
 
-    def _load(self) -> Pipeline:
+    def _load(self) -> Configured:
         parameters = self.settings.values
-        if not parameters.map_file:
-            raise InputError(
-                "No map is given. Launch with map:=FILE, or run with --ros-args -p map_file:=FILE."
-            )
-        try:
-            self.resolve_topic_name(parameters.scan_topic)
-        except RuntimeError as error:
-            raise InputError(
-                f"scan_topic '{parameters.scan_topic}' is not a topic name. "
-                "Use letters, digits, _ and /."
-            ) from error
-        landmark_map = load_map(parameters.map_file)
-        self.get_logger().info(f"Read {len(landmark_map):,} landmarks from {parameters.map_file}")
-        return Pipeline(landmark_map, parameters)
+        topics = [("scan_topic", topic) for topic in parameters.scan_topics]
+        topics += [("odom_topic", parameters.odom_topic or "odom")]
+        for name, topic in [*topics, ("map_topic", parameters.map_topic)]:
+            try:
+                self.resolve_topic_name(topic)
+            except RuntimeError as error:
+                raise InputError(
+                    f"{name} '{topic}' is not a topic name. Use letters, digits, _ and /."
+                ) from error
+        pipeline = Pipeline(LandmarkMap([]), parameters)
+        maps = MapSource(self, pipeline)
+        maps.follow(parameters.map_file)
+        return Configured(pipeline, Outputs(self, pipeline), maps)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._configured is not None
-        self.session = Session(self, *self._configured)
+        pipeline, outputs, _ = self._configured
+        self.session = Session(self, pipeline, outputs)
+        if pipeline.parameters.state_file:
+            self._saver = StateSaver(self, pipeline)
         self._heartbeat.start()
         return SUCCESS
 
@@ -124,12 +142,16 @@ class LocalizerNode(LifecycleNode):
         if self.session is not None:
             self.session.close()
             self.session = None
+        if self._saver is not None:
+            self._saver.close()
+            self._saver = None
         return SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.on_deactivate(state)  # A shutdown or an error may come in any state.
         if self._configured is not None:
-            self._configured[1].close()
+            self._configured.outputs.close()
+            self._configured.maps.close()
             self._configured = None
         return SUCCESS
 
@@ -143,12 +165,20 @@ class LocalizerNode(LifecycleNode):
                 f"{', '.join(not_tunable)} cannot change while the node is configured. Restart "
                 "it, or deactivate it and clean it up first."
             )
-        self._configured[0].retune(parameters)
+        pipeline, _, maps = self._configured
+        if parameters.map_file != pipeline.parameters.map_file:
+            maps.follow(parameters.map_file)
+        pipeline.retune(parameters)
+
+    def _on_set_initial_pose(self, request: Message, response: Message) -> Message:
+        if self._configured is not None:
+            take_initial_pose(self, self._configured.pipeline, request.pose)
+        return response
 
     def _on_reinitialize(self, request: Empty.Request, response: Empty.Response) -> Empty.Response:
         if self._configured is not None:
             self.get_logger().info("Forgetting the pose, as asked")
-            self._configured[0].localizer.forget_pose()
+            self._configured.pipeline.forget_pose()
         return response
 
 

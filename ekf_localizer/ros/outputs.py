@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import math
+from functools import lru_cache
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -15,6 +16,7 @@ from geometry_msgs.msg import (
     TransformStamped,
     Vector3,
 )
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
@@ -25,7 +27,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
-from ekf_localizer.landmarks.map import Landmark
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.results import Estimate, ScanResult, State
 from ekf_localizer.messages.fields import planar_pose, stamp_of
 from ekf_localizer.messages.initial_pose import PLANAR_AXES
@@ -37,7 +39,7 @@ NANOSECONDS = 1_000_000_000
 PLANAR_ENTRIES = np.arange(36).reshape(6, 6)[PLANAR_AXES]
 POINT_LAYOUT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("id", "<i4")])
 
-# Of a large map, only the landmarks nearest to the robot are drawn.
+# Of a large map, only the landmarks and the pieces of wall nearest to the robot are drawn.
 MOST_DRAWN = 2_000
 MOST_LABELLED = 50
 
@@ -46,6 +48,7 @@ GREEN = ColorRGBA(r=0.2, g=0.9, b=0.4, a=1.0)
 RED = ColorRGBA(r=1.0, g=0.25, b=0.2, a=1.0)
 WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
 LANDMARK_SIZE, DETECTION_SIZE, RAY_WIDTH, TEXT_HEIGHT = 0.35, 0.2, 0.015, 0.3  # m
+WALL_WIDTH = 0.04  # m
 ABOVE_THE_MAP = 0.25  # m, so that a detection shows on top of its landmark
 
 
@@ -55,6 +58,7 @@ class Outputs:
         self._pipeline = pipeline
         self._publishers: list[Publisher] = []
         self._poses = self._advertise(PoseWithCovarianceStamped, "pose", latched())
+        self._odometry = self._advertise(Odometry, "odometry/localized", reliable(10))
         self._tf = self._advertise(TFMessage, "/tf", reliable(100))
         self._status = self._advertise(String, "status", latched())
         self._detected = self._advertise(PointCloud2, "landmarks/detected", reliable(10))
@@ -63,7 +67,8 @@ class Outputs:
         self.state: State | None = None
         """As last published."""
         self._pose = PoseWithCovarianceStamped()
-        self._pose.header.frame_id = pipeline.map_frame
+        self._localized = Odometry(header=self._pose.header, pose=self._pose.pose)
+        self._drawn = pipeline.landmark_map
         self._transforms = TFMessage()
         self._map_to_odom, self._odom_to_base = TransformStamped(), TransformStamped()
         self._cloud = empty_cloud()
@@ -86,10 +91,19 @@ class Outputs:
             self._status.publish(String(data=state.value))
             self._node.get_logger().info(f"Status: {state.value}")
 
+    def wants_velocity(self) -> bool:
+        return bool(self._odometry.get_subscription_count())
+
     def send_pose(self, stamp: Time, estimate: Estimate) -> None:
+        self._pose.header.frame_id = self._pipeline.map_frame
         fill_stamp(self._pose.header.stamp, stamp)
         fill_estimate(self._pose, estimate)
         self._poses.publish(self._pose)
+        if estimate.velocity:  # This message shares its header and pose with the one above.
+            twist = self._localized.twist.twist
+            twist.linear.x, twist.linear.y, twist.angular.z = map(float, estimate.velocity)
+            self._localized.child_frame_id = self._pipeline.base_frame
+            self._odometry.publish(self._localized)
 
     def send_transforms(self, stamp: Time, estimate: Estimate | None) -> None:
         """Send what is due of map → odom and odom → base for one odometry message."""
@@ -116,14 +130,18 @@ class Outputs:
 
     def send_map(self) -> None:
         if self._markers.get_subscription_count():
+            if self._drawn is not self._pipeline.landmark_map:
+                self._drawn = self._pipeline.landmark_map
+                self._markers.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL)]))
             self._markers.publish(map_markers(self._pipeline))
 
     def _send_detected(self, stamp: Time, result: ScanResult) -> None:
         """The base frame is always level, whichever way up the sensor is."""
         observations, indices = result.observations, result.landmarks
-        ids = self._pipeline.localizer.landmark_map.ids[indices]
+        ids, matched = np.full(len(indices), NO_ID), indices != UNMATCHED
+        ids[matched] = self._pipeline.landmark_map.ids[indices[matched]]
         points = observations.mount.transform(observations.points)
-        fill_cloud(self._cloud, points, np.where(indices == UNMATCHED, NO_ID, ids))
+        fill_cloud(self._cloud, points, ids)
         self._cloud.header.stamp = stamp
         self._cloud.header.frame_id = self._pipeline.base_frame
         self._detected.publish(self._cloud)
@@ -176,16 +194,25 @@ def fill_cloud(cloud: PointCloud2, points: Floats, ids: Integers) -> None:
 
 
 def map_markers(pipeline: Pipeline) -> MarkerArray:
-    landmark_map, frame = pipeline.localizer.landmark_map, pipeline.map_frame
-    centre = pipeline.estimate.pose[:2] if pipeline.estimate else landmark_map.positions[0]
-    _, nearest = landmark_map.tree.query(centre, min(MOST_DRAWN, len(landmark_map)))
-    nearest = np.atleast_1d(nearest)
+    landmark_map, frame = pipeline.landmark_map, pipeline.map_frame
+    centre = pipeline.estimate.pose[:2] if pipeline.estimate else landmark_map.extent.mean(axis=0)
+    nearest = np.hypot(*(landmark_map.positions - centre).T).argsort()[:MOST_DRAWN]
+    pieces = _wall_pieces(landmark_map)
+    pieces = pieces[np.linalg.norm(pieces - centre, axis=2).min(axis=1).argsort()[:MOST_DRAWN]]
+    walls = _at(_marker(frame, "walls", Marker.LINE_LIST, WALL_WIDTH, BLUE), pieces.reshape(-1, 2))
     spheres = _marker(frame, "map", Marker.SPHERE_LIST, LANDMARK_SIZE, BLUE)
     labels = (
         _label(frame, place, landmark_map.landmarks[index])
         for place, index in enumerate(nearest[:MOST_LABELLED])
     )
-    return MarkerArray(markers=[_at(spheres, landmark_map.positions[nearest]), *labels])
+    return MarkerArray(markers=[_at(spheres, landmark_map.positions[nearest]), *labels, walls])
+
+
+@lru_cache(maxsize=1)
+def _wall_pieces(landmark_map: LandmarkMap) -> Floats:
+    """Return the (n, 2, 2) ends of each straight piece."""
+    pieces = (np.stack([wall.points[:-1], wall.points[1:]], axis=1) for wall in landmark_map.walls)
+    return np.concatenate([np.empty((0, 2, 2)), *pieces])
 
 
 def match_markers(pipeline: Pipeline, result: ScanResult) -> MarkerArray:

@@ -17,7 +17,7 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
-from ekf_localizer.localization.results import State
+from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.messages.cdr import MALFORMED, decode_odometry, decode_transforms
 from ekf_localizer.messages.fields import Message, stamp_of
 from ekf_localizer.messages.findings import Finding
@@ -72,10 +72,10 @@ class Session:
         self._timer = steady_timer(node, REPORT_PERIOD, self._report)
         self._subscriptions = [
             self._subscribe(TFMessage, "/tf_static", self._on_static_tf, latched(100)),
-            self._subscribe(TFMessage, "/tf", self._on_tf, best_effort(100), raw=True),
-            self._subscribe(Odometry, "odom", self._on_odometry, best_effort(200), raw=True),
-            self._subscribe(
-                LaserScan, pipeline.parameters.scan_topic, self._on_scan, best_effort(50)
+            self._subscribe(TFMessage, "/tf", self._on_tf, best_effort(200), raw=True),
+            *(
+                self._subscribe(LaserScan, topic, self._on_scan, best_effort(50))
+                for topic in pipeline.parameters.scan_topics
             ),
             self._subscribe(PointCloud2, "landmark_observations", self._on_cloud, best_effort(50)),
             *(
@@ -83,6 +83,10 @@ class Session:
                 for qos, handler in either_reliability(self._on_initial_pose)
             ),
         ]
+        if topic := pipeline.parameters.odom_topic:
+            self._subscriptions.append(
+                self._subscribe(Odometry, topic, self._on_odometry, best_effort(200), raw=True)
+            )
 
     def _subscribe(
         self, kind: type, topic: str, handler: Handler, qos: QoSProfile, raw: bool = False
@@ -120,13 +124,20 @@ class Session:
         return True
 
     def _on_odometry(self, serialized: bytes) -> None:
-        if not (message := self._decode(decode_odometry, serialized)):
+        if message := self._decode(decode_odometry, serialized):
+            self._advance(self._pipeline.on_odometry, message)
+
+    def _advance(self, handle: Callable[[Message], Estimate | None], message: Message) -> None:
+        """Handle a message that may hold odometry, and send what is then due."""
+        intake = self._pipeline.intake
+        before = intake.odometry.newest
+        self._pipeline.wants_velocity = self._outputs.wants_velocity()
+        estimate = handle(message)
+        newest = intake.odometry.newest
+        if newest is None or newest is before:
             return
-        pipeline, stamp = self._pipeline, message.header.stamp
-        before = pipeline.intake.odometry.newest
-        estimate = pipeline.on_odometry(message)
-        newest = pipeline.intake.odometry.newest
-        if newest is not None and newest is not before and newest.stamp == stamp_of(message):
+        stamp = intake.odometry_header.stamp
+        if newest.stamp == intake.odometry_stream.stamp:
             self._odometry_stamp, self._hears_odometry = stamp, True
             self._outputs.send_transforms(stamp, estimate)
         if estimate:
@@ -146,7 +157,7 @@ class Session:
         if not self._tf_filter.passes(serialized):
             return
         if message := self._decode(decode_transforms, serialized):
-            self._pipeline.on_tf(message, static=False)
+            self._advance(partial(self._pipeline.on_tf, static=False), message)
 
     def _decode(self, decode: Callable[[bytes], Message], serialized: bytes) -> Message | None:
         try:
@@ -159,9 +170,7 @@ class Session:
         self._pipeline.on_tf(message, static=True)
 
     def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
-        if self._pipeline.on_initial_pose(message):
-            position = message.pose.pose.position
-            self._node.get_logger().info(f"Initial pose at ({position.x:.2f}, {position.y:.2f})")
+        take_initial_pose(self._node, self._pipeline, message)
         self._send_news()
 
     def _send_news(self) -> None:
@@ -185,6 +194,12 @@ class Session:
         self._health.announce(report, self._odometry_stamp)
         self._outputs.send_map()
         self._tf_filter.refresh()
+
+
+def take_initial_pose(node: Node, pipeline: Pipeline, message: PoseWithCovarianceStamped) -> None:
+    if pipeline.on_initial_pose(message):
+        position = message.pose.pose.position
+        node.get_logger().info(f"Initial pose at ({position.x:.2f}, {position.y:.2f})")
 
 
 class ScanQueue(Generic[Item]):

@@ -30,6 +30,7 @@ def chosen(names, usual_scan="scan", **choice):
         ("/odom /truth/odom /scan /rear/scan", "/odom /scan"),
         ("/wheel_odometry /base_scan /amcl_pose", "/base_scan /wheel_odometry"),
         ("/r1/drive/odom /r1/scan /r1/tf /r2/scan /r2/tf", "/r1/drive/odom /r1/scan /r1/tf"),
+        ("/r1/scan /r1/tf /r2/tf", "/r1/scan /r1/tf"),
         ("/odom /tree_points", "/odom /tree_points"),
         ("/odom /scan /landmark_observations", "/landmark_observations /odom /scan"),
         ("/odom /scan /initialpose", "/initialpose /odom /scan"),
@@ -47,6 +48,7 @@ def test_choosing_one_robots_odometry_chooses_its_other_topics():
 def test_lidars_are_named_by_flags_or_by_the_parameter():
     names = "/odom /scan_a /scan_b"
     assert chosen(names, scans=["scan_a", "/scan_b"]) == names
+    assert chosen(names, usual_scan=("/scan_a", "scan_b")) == names
     assert chosen(names, usual_scan="scan_b") == "/odom /scan_b"
 
 

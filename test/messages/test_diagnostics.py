@@ -23,8 +23,8 @@ def watched(stream, **parameters):
     return pipeline, diagnostics
 
 
-def without(topic):
-    return [sent for sent in messages(SHORT) if sent[0] != topic]
+def without(topics):
+    return [sent for sent in messages(SHORT) if sent[0] not in topics.split()]
 
 
 def problems(report):
@@ -47,7 +47,7 @@ def test_a_healthy_run_has_its_figures_and_no_problem():
 @pytest.mark.parametrize(
     ("topic", "cause"),
     [
-        ("odom", "no odometry"),
+        ("odom tf", "no odometry"),
         ("scan", "no scans"),
         ("tf_static", "no transform to the sensor"),
         ("tf", "no odom → base"),
@@ -80,6 +80,14 @@ def test_a_drop_is_a_problem_for_a_while_and_counted_for_good():
     later = diagnostics.report(60.0)
     assert "empty scan" not in problems(later)
     assert later.values["dropped: empty scan"] == "1"
+
+
+def test_a_frozen_scan_is_named():
+    stream = messages()
+    for later in on("scan", stream)[41:]:
+        frozen = on("scan", stream)[40]
+        later.ranges, later.intensities = frozen.ranges, frozen.intensities
+    assert "repeat" in problems(watched(stream)[1].report(9.0))["repeated scan"]
 
 
 def test_an_initial_pose_in_another_frame_is_refused_with_both_frames():

@@ -51,7 +51,9 @@ def test_a_sensor_may_be_named_by_its_frame():
         ({"initial_pose.x": float("nan")}, "finite number"),
         ({"initial_pose.y": 1e300}, "initial_pose.y is .* out of range"),
         ({"tf_broadcast": "maybe"}, "true or false"),
-        ({"scan_topic": ["a", "b"]}, "Write text"),
+        ({"odom_topic": ["a", "b"]}, "Write text"),
+        ({"scan_topic": []}, "list of names"),
+        ({"scan_topic": "[a, ]"}, "list of names"),
         ({"laser_min_range": 5, "laser_max_range": 2}, "not above laser_min_range"),
         ({"wheel_base": 2}, "Did you mean wheelbase"),
         ({"WheelBase": 2}, "Did you mean wheelbase"),
@@ -96,3 +98,8 @@ def test_assignments_are_split_and_unquoted():
 def test_a_bad_assignment_is_refused(assignment, message):
     with pytest.raises(InputError, match=message):
         parse_assignments([assignment])
+
+
+@pytest.mark.parametrize("value", [["/a", "b"], "[/a, 'b']", ["/a", "b", "/a"]])
+def test_scan_topic_takes_a_list(value):
+    assert build_parameters({"scan_topic": value})[0].scan_topics == ("/a", "b")

@@ -1,5 +1,6 @@
 """A robot and a listener around the real node. It waits on conditions, not for times."""
 
+import signal
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import patch
@@ -115,12 +116,13 @@ class Rig:
         self.wait_for(lambda: self.diagnosis() and text in self.diagnosis().message)
         assert text in self.log
 
-    def drive(self, stream):
+    def drive(self, stream, answered="odom"):
         """Send the messages as fast as the node answers, and in real time while it has no pose."""
         for sent in stream:
             self.robot.send(sent)
-            if sent.topic == "odom":
-                self._await_pose(nanoseconds(sent.message))
+            if sent.topic == answered:
+                stamped = sent.message.transforms[0] if answered == "tf" else sent.message
+                self._await_pose(nanoseconds(stamped))
 
     def _await_pose(self, stamp):
         def is_answered():
@@ -195,7 +197,8 @@ def running_rig(executor, folder, parameters=None, scenario=YARD, arguments=(), 
     finally:
         # Or the next test could take this node's services for those of its own.
         client = rig.node.create_client(ChangeState, f"{name}/change_state")
-        rig.robot.wait_until(lambda: not client.service_is_ready(), PATIENCE)
+        if rig.process.returncode != -signal.SIGKILL:  # That one has a namespace of its own.
+            rig.robot.wait_until(lambda: not client.service_is_ready(), PATIENCE)
         executor.remove_node(rig.node)
         executor.spin_once(timeout_sec=0)
         rig.node.destroy_node()

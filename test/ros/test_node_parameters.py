@@ -45,7 +45,7 @@ def test_parameters_describe_themselves(rig):
         ("wheelbase", "long", "number"),
         ("wheelbse", 1.0, "Did you mean wheelbase"),
         ("max_particles", 10, "do not apply"),
-        ("map_file", "other.yaml", "clean it up first"),
+        ("map_file", "other.yaml", "cannot be read"),
         ("scan_topic", "other", "clean it up first"),
     ],
 )

@@ -25,7 +25,7 @@ def test_a_signal_under_load_ends_it_cleanly_even_if_repeated(start, number):
     ("parameters", "arguments", "message"),
     [
         ({"map_file": "nowhere.yaml"}, [], "nowhere.yaml"),
-        ({"map_file": "''"}, [], "map:=FILE"),
+        ({"map_topic": "the map"}, [], "not a topic name"),
         ({"wheelbse": 1.0}, [], "Did you mean wheelbase"),
         ({"scan_topic": "front scan"}, [], "not a topic name"),
         ({}, ["--params-file", "nowhere.yaml"], "nowhere.yaml"),
