@@ -156,6 +156,14 @@ def test_each_fault_of_a_bag_is_found_without_a_map(check, fault):
     assert sum(words in finding for finding in findings) == 1, printed
 
 
+def test_a_frozen_scan_is_found_without_a_map(check):
+    stream = messages(DRIVE)
+    scans = on("scan", stream)
+    for later in scans[30:]:
+        later.ranges = scans[29].ranges
+    assert any("repeat" in finding for finding in check(stream)[1])
+
+
 def test_a_fault_that_both_passes_meet_is_said_once(check):
     _, findings, _ = check(twist(0, 0)(messages(DRIVE)), DRIVE.landmark_map)
     assert len(findings) == 1

@@ -11,10 +11,12 @@ import pytest
 
 from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.cli.main import main
-from ekf_localizer.landmarks.map_file import format_map
+from ekf_localizer.landmarks.map_file import format_map, load_map
+from ekf_localizer.messages.memory import write_state
+from ekf_localizer.parameters.definitions import Parameters
 from test.bags.bags import write_bag
 from test.messages import build
-from test.messages.drive import SCENARIO, messages
+from test.messages.drive import SCENARIO, messages, new_pipeline, run_of
 from test.shared_data import shared
 
 SHORT = replace(SCENARIO, duration=3.0)
@@ -86,6 +88,38 @@ def test_two_lidars_on_two_topics_are_both_used(recording, tmp_path):
     bag, flags = write_bag(tmp_path / "bag", stream), ("--scan-topic=laser", "--scan-topic=rear")
     assert replay(bag, recording / "map.yaml", tmp_path, *START, *flags) == 0
     assert summary_in(tmp_path)["scans"] > 40
+
+
+def test_a_state_file_is_read_and_never_written(recording, tmp_path):
+    state, pipeline = tmp_path / "state.json", new_pipeline()
+    run_of(messages()[:4], pipeline)
+    landmark_map = load_map(recording / "map.yaml")
+    write_state(pipeline.memory(), landmark_map, Parameters(state_file=str(state)))
+    saved = state.read_bytes()
+    assert replay_of(recording, tmp_path / "out", "-p", f"state_file:={state}") == 0
+    assert "searching" not in summary_in(tmp_path / "out")["seconds_in_state"]
+    assert state.read_bytes() == saved
+
+
+def test_with_no_map_named_the_bags_grid_is_used(tmp_path, capsys):
+    types, cells = build.STORE.types, np.pad(np.zeros((60, 80), np.int8), 1, constant_values=100)
+    origin = build.odometry(1.0, frames=("map", ""))
+    info = types["nav_msgs/msg/MapMetaData"](origin.header.stamp, 0.05, 82, 62, origin.pose.pose)
+    grid = types["nav_msgs/msg/OccupancyGrid"](origin.header, info, cells.ravel())
+    for name, first in (("with", [("map", grid)]), ("without", [])):
+        bag = write_bag(tmp_path / name, first + messages()[:50])
+        words = [bag, "--output", tmp_path / "out", "--no-report", "--initial-pose", 1, 1, 0]
+        assert (main(["replay", *map(str, words)]) == 2) is (name == "without")
+    assert "no grid on 'map'" in capsys.readouterr().err
+    assert summary_in(tmp_path / "out")["poses"]
+
+
+def test_an_agv_with_odometry_and_mounts_on_tf_is_tracked_with_only_its_scan_named(tmp_path):
+    bag, map_file = shared("bags/agv_ros1.bag"), shared("recordings/agv_hall/map.yaml")
+    more = "--scan-topic", "/driver_laser_navigation/laser_scan", "--truth", "/pose_ground_truth"
+    assert replay(bag, map_file, tmp_path, *more) == 0
+    assert summary_in(tmp_path)["accuracy"]["position_rmse"] < 0.015
+    assert summary_in(tmp_path)["accuracy"]["available"] > 0.99
 
 
 def test_with_no_pose_the_header_stands_alone_and_the_cause_is_given(recording, tmp_path, capsys):

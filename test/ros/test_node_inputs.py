@@ -43,7 +43,7 @@ def test_two_scan_topics_and_a_renamed_odometry_are_all_read(start):
     rig.robot.publishers["odom"] = rig.publisher(Odometry, "wheels")
     rig.robot.publishers["scan_rear"] = rig.publisher(LaserScan, "scan_rear")
     rig.wait_until_heard()
-    mounts = {"laser": YARD.lidar.mount, "rear": Pose(-0.3, 0.0, np.pi)}
+    mounts = {"laser": YARD.lidars[0].mount, "rear": Pose(-0.3, 0.0, np.pi)}
     stream = [sent for sent in messages() if sent.topic in ("odom", "scan")]
     for sent in messages(YARD.with_lidar(mount=mounts["rear"])):
         if sent.topic == "scan":

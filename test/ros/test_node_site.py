@@ -147,11 +147,12 @@ def test_killed_on_a_lattice_it_tracks_again_within_a_second(start, tmp_path, ab
     rig = start({"state_file": state}, LATTICE)
     rig.wait_until_heard()
     rig.robot.send(stream[0])
-    rig.next_values()
-    rig.drive(rest)
+    first = next(place for place, sent in enumerate(rest) if sent.topic == "odom") + 1
+    rig.drive(rest[:first])
+    assert float(rig.next_values()[SCALE].split()[0]) == pytest.approx(scale, abs=0.001)
+    rig.drive(rest[first:])
     assert rig.status == "tracking"
     assert rig.error(LATTICE) < 0.05
-    assert float(rig.next_values()[SCALE].split()[0]) == pytest.approx(scale, abs=0.003)
 
 
 def test_a_state_file_that_cannot_be_read_or_written_is_said_and_stops_nothing(start, tmp_path):
