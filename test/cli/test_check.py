@@ -62,14 +62,14 @@ def test_a_parked_vehicle_is_healthy(check):
 
 def test_one_bad_message_is_only_a_note(check):
     stream = messages(DRIVE.with_lidar(rate=10.0))
-    on("odom", stream)[50].twist.twist.angular.z = 123.0
+    on("odom", stream)[50].pose.pose.position.x = math.nan
     status, _, printed = check(stream)
     assert status == 0
-    assert re.search(r"note: .*123 rad/s.*\(1 dropped\)", printed)
+    assert re.search(r"note: .*pose is not finite.*\(1 dropped\)", printed)
 
 
-def without(left_out):
-    return lambda stream: [(topic, message) for topic, message in stream if topic != left_out]
+def without(*left_out):
+    return lambda stream: [(topic, message) for topic, message in stream if topic not in left_out]
 
 
 def mounted(rpy=(0.0, 0.0, 0.0), scale=1.0):
@@ -126,7 +126,7 @@ def other_tf(stream):
 
 
 FAULTS = {
-    "no odometry": (without("odom"), "no nav_msgs/Odometry. Record it"),
+    "no odometry": (without("odom", "tf"), "no nav_msgs/Odometry on 'odom', and no /tf"),
     "no scans": (without("scan"), "no sensor_msgs/LaserScan"),
     "no mount": (without("tf_static"), "'base_link' to the sensor frame 'laser'"),
     "no odom to base": (other_tf, "set publish_odom_tf"),
@@ -137,7 +137,7 @@ FAULTS = {
     "mount that moves": (loose_mount, "TF moves 'laser'"),
     "speed in km/h": (twist(speed=3.6), "speed in the odometry's twist is 3.6 times"),
     "yaw rate reversed": (twist(yaw_rate=-1), "yaw rate in the odometry's twist is -1 times"),
-    "no twist": (twist(0, 0), "twist is zero while its pose moves"),
+    "no twist": (twist(0, 0), "speed in the odometry's twist is 0 times"),
     "dead encoders": (each("odom", frozen), "while the odometry stands still"),
     "two clocks": (each("scan", on_another_clock), "ahead of the odometry's"),
     "looped": (lambda stream: stream + messages(DRIVE), "The clock jumps"),
@@ -165,7 +165,7 @@ def test_a_frozen_scan_is_found_without_a_map(check):
 
 
 def test_a_fault_that_both_passes_meet_is_said_once(check):
-    _, findings, _ = check(twist(0, 0)(messages(DRIVE)), DRIVE.landmark_map)
+    _, findings, _ = check(twist(speed=0)(messages(DRIVE)), DRIVE.landmark_map)
     assert len(findings) == 1
 
 

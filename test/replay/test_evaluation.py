@@ -64,7 +64,8 @@ def test_each_match_leaves_its_residual_and_each_scan_its_counts():
     points = np.array([[7.0, 7.0], [0.1, 2.0]])
     for stamp, placed in ((1.0, None), (2.0, points)):
         landmarks = np.array([UNMATCHED, UNMATCHED if placed is None else 1])
-        recorder.add_scan(ScanResult(Observations.from_points(stamp, points), landmarks, placed))
+        seen = Observations.from_points(stamp, points)
+        recorder.add_scan(ScanResult(seen, seen, landmarks, placed))
     run = recorder.finish()
     assert (run.scans.observed.tolist(), run.scans.matched.tolist()) == ([2, 2], [0, 1])
     assert [column.tolist() for column in run.residuals] == [[2.0], [1], [[0.1, 0.0]]]
