@@ -6,14 +6,12 @@ from collections.abc import Iterator, Mapping
 
 from ekf_localizer.bags.bag import Bag, read_readings
 from ekf_localizer.bags.topics import Role
+from ekf_localizer.check.input_check import check_odometry, check_sensor
 from ekf_localizer.check.map_check import check_map
-from ekf_localizer.check.odometry_check import check_odometry
-from ekf_localizer.check.section import Section
-from ekf_localizer.check.sensor_check import check_sensor
 from ekf_localizer.check.tally import Tally
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import State
-from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.messages.findings import Finding, Level, Section
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters

@@ -9,10 +9,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Integers
-from ekf_localizer.check.section import Section
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap, Wall
-from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.messages.findings import Finding, Level, Section
 from ekf_localizer.search.layouts import unresolved_places
 
 NEIGHBOURS = 4  # The landmark itself, and enough others to see past a strip on its back.

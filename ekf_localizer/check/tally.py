@@ -14,8 +14,8 @@ from ekf_localizer.check.mounting import MountTrial
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.geometry import Pose, polar_to_points
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.messages.diagnostics import input_findings
 from ekf_localizer.messages.findings import Finding
-from ekf_localizer.messages.input_findings import input_findings
 from ekf_localizer.messages.intake import Intake, Reading
 from ekf_localizer.messages.odometry import carry
 from ekf_localizer.readings import NO_ID, Observations, Odometry, Scan

@@ -9,7 +9,6 @@ from pathlib import Path
 from ekf_localizer.bags.bag import open_bag
 from ekf_localizer.check.bag_check import check_bag, list_topics
 from ekf_localizer.check.map_check import check_map
-from ekf_localizer.check.section import Section
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
     add_map_argument,
@@ -20,7 +19,7 @@ from ekf_localizer.cli.arguments import (
 )
 from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
-from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.messages.findings import Finding, Level, Section
 
 HAS_FINDINGS = 1
 LABELS = {Level.ERROR: "error", Level.WARN: "warning", Level.OK: "note"}

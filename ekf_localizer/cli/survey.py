@@ -20,7 +20,7 @@ from ekf_localizer.cli.arguments import (
 )
 from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
-from ekf_localizer.messages.input_findings import input_findings
+from ekf_localizer.messages.diagnostics import input_findings
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.report.survey_files import SurveyFiles
 from ekf_localizer.survey.drive import NoLandmarksError, gather

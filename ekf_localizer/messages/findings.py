@@ -28,3 +28,12 @@ class UnusableMessageError(Exception):
     def __init__(self, cause: str, message: str) -> None:
         super().__init__(message)
         self.finding = Finding(cause, message)
+
+
+class Section(NamedTuple):
+    """What one part of `check` hands back."""
+
+    title: str
+    facts: list[str]
+    findings: list[Finding]
+    """Those of level OK are notes: worth knowing, but no fault."""

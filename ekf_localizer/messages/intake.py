@@ -9,11 +9,10 @@ from functools import partial
 from typing import TypeVar
 
 from ekf_localizer.geometry import Pose
-from ekf_localizer.messages.clock import IN_STEP, Clock, ClockJump, bears_out
-from ekf_localizer.messages.clouds import read_cloud
+from ekf_localizer.messages.clock import IN_STEP, Clock, ClockJump, Stream, bears_out
 from ekf_localizer.messages.fields import Message, frame_name, stamp_of
 from ekf_localizer.messages.findings import Finding, UnusableMessageError
-from ekf_localizer.messages.frames import FrameTree
+from ekf_localizer.messages.frames import FrameTree, Transform
 from ekf_localizer.messages.limits import (
     MAX_FRAMES,
     MAX_MOUNT_DISTANCE,
@@ -22,9 +21,7 @@ from ekf_localizer.messages.limits import (
     MAX_SENSORS,
 )
 from ekf_localizer.messages.odometry import Sample, odometry_of_link, read_sample
-from ekf_localizer.messages.scans import read_scan
-from ekf_localizer.messages.streams import Stream
-from ekf_localizer.messages.transform import Transform
+from ekf_localizer.messages.scans import read_cloud, read_scan
 from ekf_localizer.messages.velocity import VelocitySource
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry, Scan

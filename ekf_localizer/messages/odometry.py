@@ -10,7 +10,7 @@ import numpy as np
 
 from ekf_localizer.geometry import Pose, arc_between, follow_arc, wrap
 from ekf_localizer.messages.fields import Message, planar_pose
-from ekf_localizer.messages.transform import IDENTITY, Transform
+from ekf_localizer.messages.frames import IDENTITY, Transform
 from ekf_localizer.readings import Odometry
 
 

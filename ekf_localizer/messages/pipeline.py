@@ -10,9 +10,8 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, ScanResult, State
 from ekf_localizer.messages.clock import ClockJump
-from ekf_localizer.messages.fields import Message, frame_name
+from ekf_localizer.messages.fields import Message, frame_name, read_initial_pose
 from ekf_localizer.messages.findings import UnusableMessageError
-from ekf_localizer.messages.initial_pose import read_initial_pose
 from ekf_localizer.messages.intake import Intake, Reading
 from ekf_localizer.messages.memory import Anchor, Guess, Memory, still_valid, with_calibration
 from ekf_localizer.messages.odom_frame import OdomFrame

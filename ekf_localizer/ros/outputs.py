@@ -29,8 +29,7 @@ from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.results import Estimate, ScanResult, State
-from ekf_localizer.messages.fields import planar_pose, stamp_of
-from ekf_localizer.messages.initial_pose import PLANAR_AXES
+from ekf_localizer.messages.fields import PLANAR_AXES, planar_pose, stamp_of
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.ros.runtime import NO_PUBLISHER_EVENTS, latched, reliable

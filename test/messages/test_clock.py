@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ekf_localizer.messages.clock import ClockJump
-from ekf_localizer.messages.input_findings import input_findings
+from ekf_localizer.messages.diagnostics import input_findings
 from ekf_localizer.messages.limits import MAX_ODOMETRY_RATE
 from test.messages.build import odometry, scan, started_intake
 

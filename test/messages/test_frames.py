@@ -3,7 +3,7 @@ import math
 import pytest
 
 from ekf_localizer.geometry import Pose
-from ekf_localizer.messages.input_findings import input_findings
+from ekf_localizer.messages.diagnostics import input_findings
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.limits import MAX_FRAMES, MAX_SENSORS
 from ekf_localizer.parameters.definitions import Parameters, SensorPose

@@ -1,4 +1,4 @@
-"""Each sensor's rate, clock and mount, and the landmarks that it shows."""
+"""The odometry and each sensor: its rate, clock and mount, and what it shows."""
 
 from __future__ import annotations
 
@@ -7,26 +7,45 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ekf_localizer.arrays import Floats
 from ekf_localizer.check.mounting import AS_GIVEN, Seating
-from ekf_localizer.check.rates import rate_findings, rate_text
-from ekf_localizer.check.section import Section
 from ekf_localizer.check.tally import SensorTally, Tally
 from ekf_localizer.localization.sensor import LARGEST_LATENCY
-from ekf_localizer.messages.diagnostics import FEWEST_REPEATS, REPEATING
-from ekf_localizer.messages.findings import Finding, Level
-from ekf_localizer.messages.transform import Transform
+from ekf_localizer.messages.clock import IN_STEP
+from ekf_localizer.messages.diagnostics import FEWEST_REPEATS, REPEATING, SILENT_PERIODS
+from ekf_localizer.messages.findings import Finding, Level, Section
+from ekf_localizer.messages.frames import Transform
 
-SLOWEST_RATE = 2.0  # Hz
+SLOWEST_ODOMETRY = 4.0  # Hz
+
+SLOWEST_LIDAR = 2.0  # Hz
 FARTHEST_MOUNT = 20.0  # m
 LARGEST_SHIFT = 0.1  # m or rad by which a mount may move
 LEAST_SHARE = 0.1  # of a lidar's scans that show a landmark
+
+
+def check_odometry(tally: Tally) -> Section:
+    rows, intake = tally.odometry, tally.intake
+    if len(rows) < 2:
+        message = "Next to no odometry can be used. Mend the other findings, or record for longer."
+        return Section("Odometry", [], [Finding("no usable odometry", message, Level.ERROR)])
+    stamps, velocities = rows[:, 0], rows[:, 1:]
+    steps = velocities[1:] * np.diff(stamps)[:, None]
+    driven, turned = np.abs(steps).sum(axis=0).tolist()
+    top_speed, top_yaw_rate = np.abs(velocities).max(axis=0).tolist()
+    facts = [
+        f"{intake.odom_frame!r} → {intake.base_frame!r}, {_rate_text(stamps)}",
+        f"{driven:,.1f} m driven and {math.degrees(turned):,.0f}° turned, "
+        f"at up to {top_speed:.2f} m/s and {top_yaw_rate:.2f} rad/s",
+    ]
+    return Section("Odometry", facts, list(_rate_findings("odometry", stamps, SLOWEST_ODOMETRY)))
 
 
 def check_sensor(name: str, tally: Tally) -> Section:
     sensor, mount = tally.sensors[name], tally.intake.mounts[name]
     stamps, lead = np.asarray(sensor.stamps), float(np.median(sensor.leads))
     facts = [
-        rate_text(stamps),
+        _rate_text(stamps),
         f"stamps {abs(lead):.3f} s {'ahead of' if lead > 0 else 'behind'} the odometry on arrival",
         _mount_text(mount, tally.intake.base_frame),
     ]
@@ -37,7 +56,7 @@ def check_sensor(name: str, tally: Tally) -> Section:
     if sensor.is_lidar:  # A detector may well be silent while it sees nothing.
         # With the odometry's first and last stamp, a late start or an early end is a gap too.
         watched = np.append(stamps, tally.odometry[[0, -1], 0]) if len(tally.odometry) else stamps
-        findings += rate_findings(repr(name), watched, SLOWEST_RATE)
+        findings += _rate_findings(repr(name), watched, SLOWEST_LIDAR)
     if sensor.repeats >= FEWEST_REPEATS:
         count = f"({sensor.repeats:,} from {name!r}, while the vehicle moved)"
         findings.append(REPEATING._replace(message=f"{REPEATING.message} {count}"))
@@ -115,4 +134,33 @@ def _detection_findings(name: str, sensor: SensorTally) -> Iterator[Finding]:
             f"Landmarks show in {100 * share:.0f} % of the messages from {name!r}. Put poles or "
             "reflectors within its range and at its height, and check their sizes in the map.",
             Level.ERROR,
+        )
+
+
+def _rate_text(stamps: Floats) -> str:
+    steps = np.diff(np.unique(stamps))
+    if not len(steps):
+        return "one usable message"
+    return f"{1 / steps.mean():.1f} Hz for {steps.sum():,.1f} s, longest gap {steps.max():.2f} s"
+
+
+def _rate_findings(name: str, stamps: Floats, slowest: float) -> Iterator[Finding]:
+    """Yield a finding if the rate is below `slowest`, and one if there are gaps."""
+    stamps = np.unique(stamps)
+    steps = np.diff(stamps)
+    if not len(steps):
+        return
+    period = float(np.median(steps))
+    if period > 1 / slowest:
+        yield Finding(
+            f"{name} is slow",
+            f"Messages from {name} come at only {1 / period:.2g} Hz. "
+            f"Raise the driver's rate to {slowest:g} Hz or more.",
+        )
+    if gaps := np.count_nonzero(steps > max(IN_STEP, SILENT_PERIODS * period)):
+        yield Finding(
+            f"{name} has gaps",
+            f"Gaps in the messages from {name}: {gaps:,}, the longest of {steps.max():.1f} s from "
+            f"stamp {stamps[steps.argmax()]:.1f}. Check its driver, its link and the computer's "
+            "load, and record on the vehicle rather than over Wi-Fi.",
         )
