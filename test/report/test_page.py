@@ -81,9 +81,9 @@ def test_a_truth_with_no_yaw_gets_no_yaw_row():
     assert b"yaw error" not in charts
 
 
-@pytest.mark.parametrize("left_out", ["tf_static", "scan", "odom"])
+@pytest.mark.parametrize("left_out", [["tf_static"], ["scan"], ["odom", "tf"]])
 def test_with_no_pose_the_page_says_why_and_shows_the_map(left_out):
-    stream = [(topic, message) for topic, message in messages(SHORT) if topic != left_out]
+    stream = [(topic, message) for topic, message in messages(SHORT) if topic not in left_out]
     run, summary = localize(SHORT, stream, set_initial_pose=False)
     page = Page(run, summary)
     assert page.text.startswith("No pose was found no scan could be used.")
