@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,19 +39,23 @@ class MessageMaker:
         self._class_of = class_of
         self._float32s = float32s
 
-    def stream(self, scenario: Scenario) -> Iterator[Sent]:
-        """Yield the mounts, then odometry with its transform, and scans, as they arrive."""
+    def stream(
+        self, scenario: Scenario, arrivals: Iterable[tuple[float, Odometry | Scan]] | None = None
+    ) -> Iterator[Sent]:
+        """Yield the mounts, then odometry with its transform, and scans, as they arrive.
+
+        `arrivals` stand in for the scenario's own.
+        """
         stamp = scenario.start_stamp
         mounts = [(BASE_FRAME, lidar.frame, lidar.mount) for lidar in scenario.lidars]
         yield Sent(stamp, "tf_static", self.transforms(stamp, mounts))
         base_in_odom = Pose()
-        for arrival, reading in scenario.arrivals():
+        for arrival, reading in scenario.arrivals() if arrivals is None else arrivals:
             if isinstance(reading, Scan):
                 yield Sent(arrival, "scan", self.scan(reading))
                 continue
             elapsed, stamp = reading.stamp - stamp, reading.stamp
-            ahead, turn = reading.speed * elapsed, reading.yaw_rate * elapsed
-            base_in_odom = follow_arc(base_in_odom, ahead, 0.0, turn)
+            base_in_odom = follow_arc(base_in_odom, *(rate * elapsed for rate in reading.velocity))
             link = (ODOM_FRAME, BASE_FRAME, base_in_odom)
             yield Sent(arrival, "tf", self.transforms(stamp, [link]))
             yield Sent(arrival, "odom", self.odometry(reading, base_in_odom))

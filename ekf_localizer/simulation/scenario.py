@@ -54,6 +54,8 @@ class Scenario:
     """0 for a differential drive."""
     rear_axle_offset: float = 0.0
     """How far the base frame lies ahead of the rear axle. Odometry leaves out its sideways slip."""
+    crab: float = 0.0
+    """The angle from the base frame's heading to its travel, on wheels that also roll sideways."""
     odometer: Odometer = field(default_factory=Odometer)
     lidars: tuple[Lidar, ...] = (Lidar(),)
     blind: tuple[float, float] = (0.0, 0.0)
@@ -112,7 +114,8 @@ class Scenario:
             before = self.route.poses(times - 1 / rate, laps_ahead)
             after = self.route.poses(times, laps_ahead)
             speeds, yaw_rates = self.odometer.report(before, after, self.wheelbase, random)
-            for row in np.column_stack((self.start_stamp + times, speeds, yaw_rates)).tolist():
+            ahead, left = speeds * math.cos(self.crab), speeds * math.sin(self.crab)
+            for row in np.column_stack((self.start_stamp + times, ahead, yaw_rates, left)).tolist():
                 yield row[0], Odometry(*row)
 
     def _scans(
@@ -133,7 +136,8 @@ class Scenario:
     def _base_poses(self, times: Floats, laps_ahead: Floats) -> Floats:
         x, y, yaw = np.moveaxis(self.route.poses(times, laps_ahead), -1, 0)
         ahead = self.rear_axle_offset
-        return np.stack((x + ahead * np.cos(yaw), y + ahead * np.sin(yaw), wrap(yaw)), -1)
+        x, y = x + ahead * np.cos(yaw), y + ahead * np.sin(yaw)
+        return np.stack((x, y, wrap(yaw - self.crab)), -1)
 
     def _laps_ahead(self, times: Floats) -> Floats:
         time, laps = self.carried or Carry(math.inf)
