@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import multivariate_normal
 
-from ekf_localizer.filtering.robust import THRESHOLD, outlier_variances
+from ekf_localizer.filtering import kalman
+from ekf_localizer.filtering.robust import THRESHOLD, jump_evidence, outlier_variances
 
 SPREAD = np.eye(5) + 100.0  # Five looks at one poorly known value.
 
@@ -20,3 +22,30 @@ def test_the_odd_one_out_is_brought_to_the_threshold_and_takes_no_other_with_it(
     variance = SPREAD[3, 3] - weights @ SPREAD[others, 3] + extra[3]
     assert list(surprises) == [3]
     assert (values[3] - weights @ values[others]) / variance**0.5 == pytest.approx(THRESHOLD)
+
+
+JUMPS = np.array([[0.01, 0.02], [1.0, 0.5], [30.0, 90.0]])
+BY_JUMP = np.random.default_rng(0).normal(size=(8, 2))
+
+
+def innovation_of(values):
+    prior = kalman.Gaussian(np.zeros(2), 0.1 * np.eye(2))
+    return kalman.innovate(prior, lambda _: (values, BY_JUMP), np.eye(8), 1)
+
+
+def test_the_evidence_for_a_jump_is_the_ratio_of_two_gaussian_densities():
+    innovation = innovation_of(BY_JUMP @ (0.9, -0.7) + np.linspace(-1, 1, 8))
+    densities = [
+        multivariate_normal(cov=innovation.covariance + BY_JUMP * variances @ BY_JUMP.T).logpdf(
+            innovation.values
+        )
+        for variances in (np.zeros(2), *JUMPS)
+    ]
+    expected = np.subtract(densities[1:], densities[0])
+    assert jump_evidence(innovation, BY_JUMP, JUMPS) == pytest.approx(expected)
+
+
+def test_one_wild_value_is_no_jump_but_many_that_agree_are():
+    for values in 50 * np.eye(8):
+        assert jump_evidence(innovation_of(values), BY_JUMP, JUMPS).max() < 0
+    assert jump_evidence(innovation_of(BY_JUMP @ (6.0, -6.0)), BY_JUMP, JUMPS).max() > 10

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ekf_localizer.geometry import Pose
+from ekf_localizer.localization.forecast import COVARIANCE_PERIOD
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import OdometryErrors, Parameters
 from ekf_localizer.readings import Observations, Odometry
@@ -40,8 +41,8 @@ def is_scan(reading):
     ids=["late scans", "overtaken scans", "overtaken odometry"],
 )
 def test_the_order_of_arrival_does_not_change_the_result(delay):
-    _, in_order = final(delayed(lambda reading: 0.2 * is_scan(reading)))
-    localizer, shuffled = final(delayed(lambda reading: 0.15 * is_scan(reading) + delay(reading)))
+    _, in_order = final(READINGS + CLOSING)
+    localizer, shuffled = final(delayed(delay))
     assert shuffled == pytest.approx(in_order, abs=1e-9)
     assert len(localizer.take_results()) == sum(map(is_scan, READINGS))
 
@@ -65,11 +66,12 @@ def test_prediction_alone_follows_a_noiseless_drive():
 
 
 def test_the_covariance_does_not_depend_on_the_odometry_rate():
-    slow, fast = (
-        final([Odometry(tick / rate, 1.0, 0.2) for tick in range(10 * rate + 1)])[1]
-        for rate in (10, 200)
-    )
-    assert slow == pytest.approx(fast, rel=0.01)  # At 200 Hz it is up to 45 ms old.
+    def at_ten_seconds(rate):
+        """The last reading follows a pause, so that its covariance is worked out anew."""
+        stamps = [tick / rate for tick in range(10 * rate) if tick / rate < 10 - COVARIANCE_PERIOD]
+        return final([Odometry(stamp, 1.0, 0.2) for stamp in (*stamps, 10.0)])[1]
+
+    assert at_ten_seconds(10) == pytest.approx(at_ten_seconds(200), rel=0.01)
 
 
 def test_retuning_restarts_only_the_value_that_changed():

@@ -1,9 +1,7 @@
 import math
-from itertools import pairwise
 
 import numpy as np
 import pytest
-from ekf_localizer.messages.twist_habits import SAMPLING_LAG, WORLD_TWIST, ZERO_TWIST
 
 from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.messages.intake import Intake
@@ -38,6 +36,10 @@ def reset_pose_from(index, messages, poses):
         message.pose = odometry(0, pose=pose.relative_to(poses[index])).pose
 
 
+def disagreements(intake):
+    return [finding.cause for finding in intake.odometry.twist_check.findings()]
+
+
 def zero_twists(messages):
     for message in messages:
         message.twist = odometry(0).twist
@@ -45,17 +47,11 @@ def zero_twists(messages):
 
 @pytest.mark.parametrize("lead", [0, 1], ids=["since the last", "until the next"])
 def test_the_readings_add_up_to_the_path_whichever_interval_a_twist_is_for(lead):
-    messages, _ = drive(lead)
+    messages, poses = drive(lead)
     end, intake = reckon(messages)
-    # A twist that holds until the next is a sample, which trails the motion by `SAMPLING_LAG`.
-    share, expected = lead * (1 - SAMPLING_LAG / PERIOD), START
-    for before, after in pairwise(message.twist.twist for message in messages):
-        speed = share * before.linear.x + (1 - share) * after.linear.x
-        yaw_rate = share * before.angular.z + (1 - share) * after.angular.z
-        expected = follow_arc(expected, speed * PERIOD, 0.0, yaw_rate * PERIOD)
-    assert end == pytest.approx(expected, abs=1e-3)
+    assert end == pytest.approx(poses[-1], abs=1e-6)
     assert not intake.dropped
-    assert intake.odometry.trust.fault is None
+    assert not disagreements(intake)
 
 
 @pytest.mark.parametrize("twist", [(-1.0, 0.0, 0.0), (0.0, 2.0, 0.0), (0.2, 0.1, 0.7), (0, 0, 0)])
@@ -66,7 +62,7 @@ def test_reversing_spinning_sliding_and_standing_pass_unchanged(twist):
         t = step * PERIOD
         pose = follow_arc(START, speed * t, lateral * t, yaw_rate * t)
         (reading,) = intake.on_odometry(odometry(100 + t, speed, yaw_rate, pose, lateral))
-        assert reading[1:] == twist
+        assert reading[1:4] == pytest.approx(twist, abs=1e-9)
 
 
 @pytest.mark.parametrize("value", [0.0, 1e-9, -1.0, 1e308, math.nan])
@@ -78,24 +74,39 @@ def test_the_covariances_make_no_difference(value):
     assert reckon(messages)[0] == clean
 
 
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (lambda message: setattr(message.twist.twist.linear, "x", math.nan), "odometry NaN"),
-        (lambda message: setattr(message.twist.twist.angular, "z", 123.0), "odometry spike"),
-        (lambda message: setattr(message.twist.twist.linear, "x", 15.0), "odometry spike"),
-        (
-            lambda message: vars(message.pose.pose.orientation).update(z=0.0, w=0.0),
-            "invalid odometry pose",
-        ),
-    ],
-)
-def test_one_bad_message_is_counted_and_the_path_carries_on(spoil, cause):
+BAD_TWISTS = [
+    (lambda message: setattr(message.twist.twist.linear, "x", math.nan), "odometry NaN"),
+    (lambda message: setattr(message.twist.twist.angular, "z", 123.0), "odometry spike"),
+    (lambda message: setattr(message.twist.twist.linear, "x", 15.0), "odometry spike"),
+]
+
+
+@pytest.mark.parametrize("spoil", [spoil for spoil, _ in BAD_TWISTS])
+def test_a_bad_twist_beside_a_good_pose_does_no_harm(spoil):
     messages, poses = drive()
+    spoil(messages[80])
+    end, intake = reckon(messages)
+    assert not intake.dropped
+    assert end == pytest.approx(poses[-1], abs=1e-6)
+
+
+@pytest.mark.parametrize(("spoil", "cause"), BAD_TWISTS)
+def test_a_bad_twist_with_no_pose_is_counted_and_the_path_carries_on(spoil, cause):
+    messages, poses = drive()
+    for message in messages:
+        message.pose = odometry(0).pose
     spoil(messages[80])
     end, intake = reckon(messages)
     assert intake.dropped == {cause: 1}
     assert end == pytest.approx(poses[-1], abs=0.01)
+
+
+def test_one_invalid_pose_is_counted_and_the_path_carries_on():
+    messages, poses = drive()
+    vars(messages[80].pose.pose.orientation).update(z=0.0, w=0.0)
+    end, intake = reckon(messages)
+    assert intake.dropped == {"invalid odometry pose": 1}
+    assert end == pytest.approx(poses[-1], abs=1e-6)
 
 
 def test_a_sudden_change_of_speed_is_believed_once_it_is_repeated():
@@ -117,13 +128,16 @@ def test_a_driver_that_never_fills_in_the_pose_is_served_by_its_twist(w):
     assert end == pytest.approx(poses[-1], abs=0.15)
 
 
-@pytest.mark.parametrize(("first", "tolerance"), [(0, 1e-6), (100, 0.8)])
-def test_a_zero_twist_is_said_and_replaced_by_the_pose(first, tolerance):
+@pytest.mark.parametrize("first", [0, 100])
+def test_a_zero_twist_is_said_and_replaced_by_the_pose(first):
     messages, poses = drive()
     zero_twists(messages[first:])
     end, intake = reckon(messages)
-    assert intake.odometry.trust.fault == ZERO_TWIST
-    assert end == pytest.approx(poses[-1], abs=tolerance)
+    assert disagreements(intake) == [
+        "speed disagrees with the pose",
+        "yaw rate disagrees with the pose",
+    ]
+    assert end == pytest.approx(poses[-1], abs=1e-6)
 
 
 @pytest.mark.parametrize("start", [START, Pose()])
@@ -133,8 +147,8 @@ def test_a_twist_in_the_world_frame_is_said_and_replaced_by_the_pose(start):
         linear = message.twist.twist.linear
         linear.x, linear.y = linear.x * math.cos(pose.yaw), linear.x * math.sin(pose.yaw)
     end, intake = reckon(messages, start)
-    assert intake.odometry.trust.fault == WORLD_TWIST
-    assert end == pytest.approx(poses[-1], abs=0.02)
+    assert end == pytest.approx(poses[-1], abs=1e-6)
+    assert disagreements(intake) == ["speed disagrees with the pose"]
 
 
 @pytest.mark.parametrize("twist_is_zero", [False, True])

@@ -13,9 +13,12 @@ PERFECT = [float(name.endswith("scale")) for name in bicycle.CALIBRATION]
 
 def travel(speed, yaw_rate, duration, lateral_speed=0.0):
     ahead, turn = speed * duration, yaw_rate * duration
-    return bicycle.Travel(
-        ahead, lateral_speed * duration, turn, duration, ahead, turn, ahead * abs(yaw_rate)
-    )
+    motion = ahead, lateral_speed * duration, turn
+    return bicycle.Travel(*motion, duration, *motion, ahead * abs(yaw_rate))
+
+
+def moved(state, step):
+    return bicycle.move(state[:3], bicycle.true_motion(state[3:], step))
 
 
 @pytest.mark.parametrize("steering", [0.0, 1e-9, 0.3, -0.5])
@@ -31,7 +34,7 @@ def test_a_point_ahead_of_the_rear_axle_follows_the_bicycles_differential_equati
 
     expected = solve_ivp(rates, (0, 2), [1.0, -2.0, 0.7], rtol=1e-11, atol=1e-11).y[:, -1]
     calibration = dict(zip(bicycle.CALIBRATION, PERFECT, strict=True)) | {"axle_offset": offset}
-    pose, _, _ = bicycle.move([1.0, -2.0, 0.7, *calibration.values()], travel(speed, yaw_rate, 2.0))
+    pose, _, _ = moved([1.0, -2.0, 0.7, *calibration.values()], travel(speed, yaw_rate, 2.0))
     assert pose == pytest.approx(expected, abs=1e-8)
 
 
@@ -40,10 +43,11 @@ def test_both_jacobians_equal_the_numerical_ones(yaw_rate):
     state = np.array([1.0, -2.0, 2.5, *PERFECT])
     state[3:] += np.random.default_rng(0).normal(0, 0.05, len(PERFECT)) * (abs(yaw_rate) > 0.1)
     step = travel(1.5, yaw_rate, 0.4, lateral_speed=0.2)
-    _, by_state, by_motion = bicycle.move(state, step)
+    _, by_pose, by_motion = moved(state, step)
+    by_state = np.hstack([by_pose, by_motion @ bicycle.motion_jacobian(state[3:], step)])
     motion = np.array(bicycle.true_motion(state[3:], step))
     assert by_state == pytest.approx(
-        numerical_jacobian(lambda s: bicycle.move(s, step)[0], state), abs=1e-7
+        numerical_jacobian(lambda s: moved(s, step)[0], state), abs=1e-7
     )
     assert by_motion == pytest.approx(
         numerical_jacobian(lambda m: follow_arc(state[:3], *m), motion), abs=1e-7
@@ -55,11 +59,13 @@ def test_the_arc_between_two_poses_leads_from_one_to_the_other():
     assert arc_between(start, follow_arc(start, *motion)) == pytest.approx(motion)
 
 
-def test_a_cars_yaw_noise_grows_with_speed_and_vanishes_at_rest():
+def test_a_cars_yaw_noise_grows_with_speed_from_a_gyros_at_rest():
     def turn_noise(speed, wheelbase):
         variances = bicycle.noise_variances(travel(speed, 0.0, 1.0), wheelbase)
-        return variances[bicycle.NOISES.index("turn_noise")]
+        return variances[bicycle.NOISES.index("turn_noise"), 2]
 
-    assert turn_noise(0.0, 2.0) == 0
-    assert turn_noise(4.0, 2.0) == pytest.approx(4 * turn_noise(2.0, 2.0))
+    gyro = turn_noise(0.0, 2.0)
+    assert gyro == pytest.approx(bicycle.GYRO_SHARE * turn_noise(0.0, 0.0))
+    assert turn_noise(4.0, 2.0) - gyro == pytest.approx(4 * (turn_noise(2.0, 2.0) - gyro))
+    assert turn_noise(2.0, 2.0) > gyro
     assert turn_noise(0.0, 0.0) == turn_noise(4.0, 0.0) > 0

@@ -22,7 +22,7 @@ EXACT = Odometer(50.0, 1.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 def odometry(scenario, **errors):
     scenario = replace(scenario, lidars=(), odometer=replace(EXACT, **errors))
-    return np.array(list(scenario.readings()))
+    return np.array([reading[:4] for reading in scenario.readings()])
 
 
 def scans(scenario):

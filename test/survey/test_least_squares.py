@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ekf_localizer.survey.calibration import Assumptions
 
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.survey.drive import gather
+from ekf_localizer.survey.following import first_belief
 from ekf_localizer.survey.least_squares import Solver, Term
+from ekf_localizer.survey.moments import Calibration
 from ekf_localizer.survey.problem import Problem, Solution
 from test.survey.drives import yard
 
@@ -52,11 +53,12 @@ def test_the_redundancies_add_up_to_the_degrees_of_freedom(term):
 def test_the_jacobians_agree_with_finite_differences(name):
     scenario = yard(duration=1.0)
     drive = gather(replace(scenario, route=replace(scenario.route, departure=-3.0)).readings())
-    assumptions, random = Assumptions.of(Parameters(), drive), np.random.default_rng(0)
-    problem = Problem(drive, assumptions, assumptions.calibration.values)
+    assumed, random = first_belief(drive, Parameters()), np.random.default_rng(0)
+    calibration = Calibration.of(assumed, drive)
+    problem = Problem(drive, assumed, 0.0, calibration.values)
     poses, positions = random.normal(size=(len(drive.looks), 3)), random.normal(0, 9, (4, 2))
     labels = random.integers(4, size=len(drive.sightings.ids))
-    solution = Solution(poses, assumptions.calibration, positions, np.full(4, 0.1), labels)
+    solution = Solution(poses, calibration, positions, np.full(4, 0.1), labels)
     term_of, step = getattr(problem, name), 1e-7 * random.normal(size=solution.size)
     change = term_of(solution).residuals - term_of(solution.stepped(step)).residuals
     assert dense(term_of(solution), solution.size) @ step == pytest.approx(

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ekf_localizer.survey.calibration import Assumptions
 
 from benchmarks.survey import (
     from_true_start,
@@ -23,7 +22,7 @@ from ekf_localizer.simulation.scenario import Carry, Scenario
 from ekf_localizer.simulation.site import Site
 from ekf_localizer.survey import drive
 from ekf_localizer.survey.drive import NoLandmarksError, gather
-from ekf_localizer.survey.following import follow
+from ekf_localizer.survey.following import first_belief, follow
 from ekf_localizer.survey.surveyor import survey
 from test.survey.drives import everything, sighted, yard, yard_drive
 
@@ -160,7 +159,7 @@ def test_a_long_loop_is_closed_though_following_alone_drifts():
     scenario = Scenario(site, route, duration=95.0, odometer=odometer)
     loop = gather(sighted(scenario, reach=10.0, noise=0.05))
 
-    alone = follow(loop, Assumptions.of(Parameters(), loop), set()).poses[-1, :2]
+    alone = follow(loop, first_belief(loop, Parameters()), Parameters(), set()).poses[-1, :2]
     end = scenario.truth([loop.looks[-1].stamp])[0, :2]
     assert np.hypot(*(scenario.initial_pose.transform(alone) - end)) > 1.0
     result = survey(loop, from_true_start(scenario))

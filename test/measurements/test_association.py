@@ -1,8 +1,9 @@
 import numpy as np
-from ekf_localizer.localization.association import View, associate
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.measurements.association import Candidates, clutter_density
+from ekf_localizer.measurements.posts import Constellation
 from ekf_localizer.readings import UNMATCHED, Observations
 
 PLACES = np.array([[4.0, 0.0], [5.0, 1.1], [3.0, -2.5], [-2.0, 3.0], [6.0, 4.0]])
@@ -11,9 +12,12 @@ PLACES = np.array([[4.0, 0.0], [5.0, 1.1], [3.0, -2.5], [-2.0, 3.0], [6.0, 4.0]]
 def matches(points, stds, places=PLACES):
     """The filter believes that it is at the origin, with these standard deviations."""
     seen = Observations.from_points(0.0, points)
-    view = View(seen, Pose(), np.diag(stds) ** 2, np.tile([0.01**2, 0.002**2], (len(seen), 1)), 1.0)
+    variances = np.tile([0.01**2, 0.002**2], (len(seen), 1))
+    constellation = Constellation.of(seen, variances, np.full(len(seen), UNMATCHED))
+    clutter = clutter_density(1.0, seen.ranges, seen.ranges.max())
     landmark_map = LandmarkMap(Landmark(index, *place) for index, place in enumerate(places))
-    return associate(view, landmark_map).tolist()
+    candidates = Candidates.around(constellation, Pose(), landmark_map, clutter)
+    return candidates.associate(np.diag(stds) ** 2).matches.tolist()
 
 
 def test_what_lies_outside_the_gate_is_refused():
