@@ -1,8 +1,8 @@
 """Accuracy on recordings, beside a textbook EKF whose noise is tuned against the truth.
 
-    python -m benchmarks.accuracy [FOLDER...]
+    python -m benchmarks.accuracy [RECORDING...]
 
-Each folder holds bag/, map.yaml, truth.csv and recording.yaml, as `simulate` writes them.
+Each is a recording's folder, or the map in it to use, such as its grid.yaml.
 """
 
 from __future__ import annotations
@@ -13,56 +13,24 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import yaml
 
-from benchmarks.bags import readings_of, replay_of
+from benchmarks.recording import NAMES, RECORDINGS, Recording
 from benchmarks.textbook import Noise, textbook_poses
 from ekf_localizer.detection.detector import Detector
-from ekf_localizer.geometry import Pose
-from ekf_localizer.landmarks.map_file import load_map
-from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.parameters.definitions import InitialPose, Parameters
+from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.loading import build_parameters, flatten
 from ekf_localizer.readings import Scan
 from ekf_localizer.replay.calibration import calibrate
-from ekf_localizer.replay.evaluation import Accuracy, compare, read_truth_file, score
-from ekf_localizer.replay.run import Run, Trajectory, Truth
+from ekf_localizer.replay.evaluation import Accuracy
+from ekf_localizer.replay.run import Run, Trajectory
 
-RECORDINGS = Path(__file__).resolve().parents[2] / "shared" / "recordings"
-NAMES = (
-    "woods",
-    "mrclam4_robot3",
-    "mrclam6_robot3",
-    "car_park",
-    "gazebo_poles",
-    "warehouse_reflectors",
-)
-SETTLING = 2.0  # s that are not scored
 TUNING_STEPS = (3.0, 1.5)
 
 
-class Recording:
-    def __init__(self, folder: Path) -> None:
-        facts = yaml.safe_load((folder / "recording.yaml").read_text())
-        self.folder, self.map = folder, load_map(folder / "map.yaml")
-        self.start = Pose(*facts["initial_pose"])
-        self.parameters = Parameters(set_initial_pose=True, initial_pose=InitialPose(*self.start))
-        rows = read_truth_file(folder / "truth.csv")
-        rows = rows[rows[:, 0] >= rows[0, 0] + SETTLING]
-        offset, std = facts.get("truth_point", (0.0, 0.0)), facts.get("truth_std", 0.0)
-        self.truth = Truth(rows[:, 0], rows[:, 1:], offset, std)
-
-    def drive(self, parameters: Parameters) -> tuple[Run, Pipeline]:
-        pipeline = Pipeline(self.map, parameters)
-        return replay_of(self.folder, pipeline), pipeline
-
-    def score(self, run: Run) -> Accuracy:
-        return score(compare(replace(run, truth=self.truth)))
-
-    def calibrated(self) -> Parameters:
-        values = calibrate(self.drive, self.parameters).values
-        settings = {name: learnt.value for name, learnt in values.items() if learnt.determined}
-        return build_parameters(flatten(self.parameters) | settings)[0]
+def calibrated(recording: Recording) -> Parameters:
+    values = calibrate(recording.drive, recording.parameters).values
+    settings = {name: learnt.value for name, learnt in values.items() if learnt.determined}
+    return build_parameters(flatten(recording.parameters) | settings)[0]
 
 
 def tuned_textbook(recording: Recording, run: Run) -> Accuracy:
@@ -70,11 +38,11 @@ def tuned_textbook(recording: Recording, run: Run) -> Accuracy:
     detector = Detector(recording.map)
     readings = [
         detector.detect(reading) if isinstance(reading, Scan) else reading
-        for reading in readings_of(recording.folder)
+        for reading in recording.readings()
     ]
 
     def attempt(noise: Noise) -> Accuracy:
-        rows = textbook_poses(readings, recording.map, recording.start, noise)
+        rows = textbook_poses(readings, recording.map, recording.initial_pose, noise)
         poses, states = rows[:, 1:4], np.zeros(len(rows), int)
         trajectory = Trajectory(rows[:, 0], poses, rows[:, 4:].reshape(-1, 3, 3), states)
         return recording.score(replace(run, trajectory=trajectory, dead_reckoning=poses))
@@ -101,13 +69,14 @@ def main(folders: list[Path]) -> None:
     print("| Recording | No parameters | After `calibrate` | Tuned textbook EKF |")
     print("| --- | --- | --- | --- |")
     for folder in folders:
-        if not folder.is_dir():
+        if not folder.exists():
             sys.exit(f"There is no recording in {folder}. Name the folders to score.")
         recording = Recording(folder)
         run, _ = recording.drive(recording.parameters)
-        calibrated, _ = recording.drive(recording.calibrated())
-        scores = recording.score(run), recording.score(calibrated), tuned_textbook(recording, run)
-        print(f"| `{folder.name}` |", " | ".join(map(cell, scores)), "|", flush=True)
+        runs = run, recording.drive(calibrated(recording))[0]
+        cells = [cell(recording.score(each)) for each in runs]
+        cells.append(cell(tuned_textbook(recording, run)) if len(recording.map) else "")
+        print(f"| `{recording.name}` |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.bags import replay_of
+from benchmarks.recording import replay_of
 from ekf_localizer.bags.recording import MAP
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.pipeline import Pipeline

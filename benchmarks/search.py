@@ -1,8 +1,8 @@
 """How soon the pose is found and recovered, and how often a wrong one is claimed.
 
-python -m benchmarks.search [--starts 1000] [--recordings FOLDER]
+python -m benchmarks.search [--starts 1000] [RECORDING...]
 
-FOLDER holds one folder for each recording, with bag/, map.yaml, truth.csv and recording.yaml.
+Each is a recording's folder, or the map in it to use, such as its grid.yaml.
 """
 
 from __future__ import annotations
@@ -16,17 +16,14 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from benchmarks import starts
-from benchmarks.bags import readings_of
+from benchmarks.recording import NAMES, RECORDINGS, Recording
 from benchmarks.recoveries import Reading, Recovery, estimates, is_near, time_recovery
 from ekf_localizer.geometry import Pose
-from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.readings import Odometry
-from ekf_localizer.replay.evaluation import read_truth_file
 from ekf_localizer.simulation.catalogue import make_scenario
 
 TRIALS = 20  # Later starts, and kidnappings, on each recording.
@@ -37,19 +34,18 @@ LAST_START = 15.0  # s before the end
 WRONG_STARTS = [Pose(yaw=math.pi), Pose(2, 0), Pose(0, 2), Pose(-2, 0), Pose(0, -2)]
 
 
-class Recording:
-    def __init__(self, folder: Path) -> None:
-        facts = yaml.safe_load((folder / "recording.yaml").read_text())
-        self.initial_pose = Pose(*facts["initial_pose"])
-        self.map = load_map(folder / "map.yaml")
-        self._truth_point = Pose(*facts.get("truth_point", ()))
-        self._truth = read_truth_file(folder / "truth.csv")
+class Restarts(Recording):
+    """A recording that can be entered at any time."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._truth_point, self._truth = Pose(*self.truth.offset), self.truth_rows.copy()
         has_yaw = np.isfinite(self._truth[:, 3])
         self._truth[has_yaw, 3] = np.unwrap(self._truth[has_yaw, 3])
-        self._readings = readings_of(folder)
+        self._readings = self.readings()
         self.first, self.last = self._readings[0].stamp, self._readings[-1].stamp
 
-    def truth(self, stamp: float) -> Pose:
+    def pose_at(self, stamp: float) -> Pose:
         stamps, *columns = self._truth.T
         return Pose(*(float(np.interp(stamp, stamps, column)) for column in columns))
 
@@ -72,7 +68,7 @@ class Recording:
         """Splice the readings from `to` on at `stamp`. None if that would carry nothing."""
         localizer = Localizer(self.map)
         lead_in = list(estimates(localizer, self.between(stamp - LEAD_IN, stamp)))
-        carried = math.dist(self.truth(stamp)[:2], self.truth(to)[:2]) > LEAST_CARRY
+        carried = math.dist(self.pose_at(stamp)[:2], self.pose_at(to)[:2]) > LEAST_CARRY
         if not (carried and lead_in and localizer.state is State.TRACKING):
             return None
         return self._time(
@@ -81,7 +77,7 @@ class Recording:
 
     def _time(self, run: Iterator[Estimate], since: float, shift: float) -> Recovery:
         def is_right(estimate: Estimate) -> bool:
-            truth = self.truth(estimate.stamp + shift)
+            truth = self.pose_at(estimate.stamp + shift)
             return is_near(estimate.pose.compose(self._truth_point), truth)
 
         return time_recovery(run, is_right, since, WATCH)
@@ -93,14 +89,14 @@ def spread(seconds: Iterable[float]) -> str:
 
 
 def report_recording(folder: Path) -> None:
-    recording = Recording(folder)
+    recording = Restarts(folder)
     first, last = recording.first, recording.last - LAST_START
     later = [recording.start(stamp) for stamp in np.linspace(first, last, TRIALS).tolist()]
     wrong = [recording.start(first, recording.initial_pose.compose(by)) for by in WRONG_STARTS]
     splices = np.random.default_rng(0).uniform(first + LEAD_IN, last, (TRIALS, 2)).tolist()
     carried = [outcome for splice in splices if (outcome := recording.kidnap(*splice))]
     claims = sum(outcome.last_wrong > 0 for outcome in later + wrong)
-    print(folder.name)
+    print(recording.name)
     print(f"  no initial pose: right after {later[0].right:.1f} s")
     print(f"  from {TRIALS} start times: {spread(one.right for one in later)}")
     print(f"  180° wrong: {wrong[0].right:.1f} s")
@@ -167,11 +163,10 @@ def report_large_map(count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--starts", type=int, default=1000)
-    parser.add_argument("--recordings", type=Path, default=Path("../shared/recordings"))
+    parser.add_argument("recordings", type=Path, nargs="*")
     arguments = parser.parse_args()
-    for path in sorted(arguments.recordings.glob("*/map.yaml")):
-        if yaml.safe_load(path.read_text())["landmarks"]:
-            report_recording(path.parent)
+    for path in arguments.recordings or filter(Path.exists, (RECORDINGS / name for name in NAMES)):
+        report_recording(path)
     report_large_map(12_000)
     report_large_map(100_000)
     report_lattice_alarms()

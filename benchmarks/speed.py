@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.accuracy import NAMES, RECORDINGS, Recording
+from benchmarks.recording import NAMES, RECORDINGS, Recording
 from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
@@ -73,7 +73,7 @@ def time_replay(folder: Path, size: str, scratch: Path) -> Cost:
         "--map",
         folder / "map.yaml",
         "--initial-pose",
-        *Recording(folder).start,
+        *Recording(folder).initial_pose,
     )
     measured = cost(*COMMAND, "replay", *inputs, "--no-report", "--output", scratch / "replay")
     show("`replay --no-report`", size, measured, floor)

@@ -19,14 +19,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import yaml
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from benchmarks.accuracy import NAMES, RECORDINGS, SETTLING
+from benchmarks.recording import NAMES, RECORDINGS, SETTLING, Recording
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import fit_pose, polar_to_points
-from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
@@ -92,20 +91,18 @@ def path_error(poses: Floats, truth: Floats, offset: tuple[float, float]) -> flo
 
 def survey_recording(folder: Path) -> Surveyed:
     """Run the command in a process of its own, to measure all that it costs."""
-    facts = yaml.safe_load((folder / "recording.yaml").read_text())
+    recording = Recording(folder)
     with tempfile.TemporaryDirectory() as scratch:
         map_path, poses_path = Path(scratch, "map.yaml"), Path(scratch, "poses.csv")
         program = "from ekf_localizer.cli.main import main; raise SystemExit(main())"
-        command = [sys.executable, "-c", program, "survey", str(folder / "bag")]
+        command = [sys.executable, "-c", program, "survey", str(recording.folder / "bag")]
         command += ["--output", str(map_path), "--poses", str(poses_path)]
-        command += ["--initial-pose", *map(str, facts["initial_pose"])]
+        command += ["--initial-pose", *map(str, recording.initial_pose)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             usage = os.wait4(process.pid, 0)[2]
         found, poses = load_map(map_path), read_truth_file(poses_path)
-    rows = yaml.safe_load((folder / "map.yaml").read_text())["landmarks"]  # There may be none.
-    true_map = LandmarkMap(Landmark(**row) for row in rows)
-    truth = read_truth_file(folder / "truth.csv")
-    error = path_error(poses, truth, facts.get("truth_point", (0.0, 0.0)))
+    true_map = recording.map if recording.has_map else LandmarkMap([])
+    error = path_error(poses, recording.truth_rows, recording.truth.offset)
     cpu_seconds = usage.ru_utime + usage.ru_stime
     return Surveyed(found, true_map, error, cpu_seconds, usage.ru_maxrss * RSS_UNIT)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.recoveries import estimates, is_near, time_recovery
-from benchmarks.search import Recording
+from benchmarks.search import Restarts
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
@@ -188,7 +188,7 @@ def test_an_initial_pose_that_is_not_finite_is_refused():
     [("gazebo_poles", 1), ("warehouse_reflectors", 1), ("woods", 2), ("car_park", 10)],
 )
 def test_recordings_are_localized_with_no_pose_and_from_a_reversed_one(name, seconds):
-    recording = Recording(shared(f"recordings/{name}"))
+    recording = Restarts(shared(f"recordings/{name}"))
     reversed_pose = recording.initial_pose.compose(Pose(yaw=math.pi))
     for guess in (None, reversed_pose):
         outcome = recording.start(recording.first, guess)

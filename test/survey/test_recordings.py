@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.search import Recording
+from benchmarks.search import Restarts
 from benchmarks.survey import map_error, survey_recording
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.survey.drive import gather
@@ -33,6 +33,6 @@ def test_the_loops_of_victoria_park_close():
 
 
 def test_passing_clutter_is_not_taken_for_a_jump():
-    recording = Recording(shared("recordings/car_park"))
+    recording = Restarts(shared("recordings/car_park"))
     drive = gather(recording.between(recording.first + 55.1))
     assert not survey(drive, Parameters()).notes
