@@ -96,9 +96,7 @@ def switches() -> dict[str, list[Change]]:
         ],
         "learnt map error": [(fusion, "_learn_map_error", lambda *_: None)],
         "common error": [(correction, "COMMON_WEIGHT", 0.0)],
-        "bend": [
-            _rewritten(forecast.Forecast, "_spread", "velocity, bend]", "velocity, 0 * bend]")
-        ],
+        "bend": [_rewritten(forecast.Forecast, "_spread", "0.75 * bend", "0 * bend")],
         "clock mixture": [(timeline, "odometry_lag", lambda *_: clocks.Lag(0.0, 0.0, {}))],
         "arrival times": [(clocks._Stamps, "arrival", lambda *_: 1.0)],
         "clock steps": [(view, "allow_clock_step", lambda *_: None)],

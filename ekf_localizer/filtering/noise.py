@@ -114,7 +114,7 @@ def weigh_levels(steps: Sequence[Step], levels: int) -> tuple[Floats, Floats]:
         if count := len(step.shares):
             shown[:count] += step.shares.dot(error * error)
             expected[:count] += step.shares.dot(variance)
-    return shown, expected
+    return shown, expected.clip(0)
 
 
 class NoiseLevels(NamedTuple):

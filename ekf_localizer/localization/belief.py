@@ -207,6 +207,7 @@ class Belief:
         (wrong,) = ((squares > SURPRISE**2 * priors * shown) & (shown > LEAST_SHOWN)).nonzero()
         if len(wrong):
             state.change_priors(states[wrong], WIDENING * priors[wrong], means[wrong])
+            state.noise = state.noise.restarted()  # These drift, so the past no longer adds up.
 
     def retune(self, old: Parameters, new: Parameters) -> None:
         """Start afresh each value whose parameter changed."""

@@ -55,10 +55,11 @@ class Forecast:
             by_state[:, belief.state_of(sensor, "latency")] = slope * velocity
         variances = shares.sum(axis=0) + travel.unseen + self._own_frame_variances
         covariance: Floats = by_state.dot(belief.state.covariance).dot(by_state.T)
+        columns = np.column_stack([by_motion, velocity])
+        covariance += (columns * (*variances, self._lag.variance)).dot(columns.T)
         # A doubt about how far round some centre the vehicle is bends the ellipse towards it.
         bend = np.array((covariance.item(1, 2), -covariance.item(0, 2), 0.0))
-        columns = np.column_stack([by_motion, velocity, bend])
-        covariance += (columns * (*variances, self._lag.variance, 0.75)).dot(columns.T)
+        covariance += 0.75 * bend[:, None] * bend
         return covariance
 
 

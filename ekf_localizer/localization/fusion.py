@@ -48,7 +48,7 @@ def fuse(
     view = look(belief, observations, odometer, parameters.wheelbase)
     if belief.sensors[observations.sensor].is_frozen:
         return belief, None
-    matches, nis, wall_share = np.full(len(observations), UNMATCHED), 0.0, 0.0
+    matches, nis = np.full(len(observations), UNMATCHED), 0.0
     if known is not None and len(known) and len(observations):
         doubt = belief.state.covariance_of(POSE)
         matches, coarseness = match(belief, view, known, doubt, belief.map_error.variance)
@@ -56,13 +56,13 @@ def fuse(
         note_outcome(belief, observations.sensor, matches, coarseness)
     if known is not None and wall_map is not None:
         beams = clear_of(view.beams, view.ranged.points[matches != UNMATCHED])
-        wall_share, _ = correct_by_walls(belief, view, beams, wall_map)
+        correct_by_walls(belief, view, beams, wall_map)
     if known is not None:
         belief.widen_priors(parameters)
         belief.follow_clock(before, odometer)
     covariance = belief.state.covariance_of(POSE).copy()
     result = view.observations, matches, view.points(belief), nis, belief.pose, covariance
-    return belief, ScanResult(observations, *result, belief.time)
+    return belief, ScanResult(observations, *result, belief.time, view.beams if wall_map else None)
 
 
 def _correct(belief: Belief, view: View, matches: Integers, known: LandmarkMap) -> float:

@@ -23,7 +23,7 @@ UNUSUAL_STRAYS = 3.0  # times the usual
 LEAST_CONTRADICTION = 0.4  # s
 LEAST_CONFLICTING_SCANS = 3
 LEAST_ABSENT = 2  # Landmarks; a single one may have been moved.
-SUSPECT_LATENCY, ABSURD_LATENCY = 0.2, 0.4  # s, with doubts and without
+SUSPECT_LATENCY = 0.2  # s
 
 
 @dataclass
@@ -118,7 +118,7 @@ class Health:
         self.plausible = supported and (settled or solid)
         resting = self.plausible and now < self._rest_until
         self.doubts = self.doubts + 1 if doubtful and not resting else 0
-        if self._is_guess and _drags_the_filter(result, findings, self.doubts > 0):
+        if self._is_guess and self.doubts and _drags_the_filter(result, findings):
             self.contradicted = True
         elif not supported:
             self._challenge(result, findings, habit, now)
@@ -164,12 +164,10 @@ def _is_strained(result: ScanResult, matches: int) -> bool:
     return result.nis > STRAINED_NIS * (matches + 1)
 
 
-def _drags_the_filter(result: ScanResult, findings: Findings, doubted: bool) -> bool:
+def _drags_the_filter(result: ScanResult, findings: Findings) -> bool:
     """Tell whether the filter is bending its calibration to fit a wrong guess at the pose.
 
     It always fuses a sighting with an id, and under way it can take metres for latency.
     """
     latency = abs(result.time - result.observations.stamp) if findings.matches else 0.0
-    if doubted:
-        return bool(findings.misplaced) or latency > SUSPECT_LATENCY
-    return latency > ABSURD_LATENCY
+    return bool(findings.misplaced) or latency > SUSPECT_LATENCY

@@ -71,7 +71,7 @@ class Localizer:
         elif not self._supervisor.timeline.add_odometry(odometry):
             return None
         self._apply_scans(self._supervisor)
-        pose, covariance = self._supervisor.timeline.estimate()
+        pose, covariance = self._supervisor.estimate()
         state = self._supervisor.state
         if state is State.LOST:
             covariance = covariance + self._anywhere

@@ -52,6 +52,8 @@ class ScanResult(NamedTuple):
     """(3, 3), of `base`."""
     time: float = 0.0
     """The middle of the sweep, by odometry's clock."""
+    beams: Floats | None = None
+    """On a map with walls, the scan's returns in the sensor's frame, as `View.beams` has them."""
 
 
 class Learnt(NamedTuple):

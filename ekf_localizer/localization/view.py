@@ -106,7 +106,7 @@ def sweep_ends(sweep: float, motion: Callable[[float], Motion]) -> Floats:
 
 
 def deskewed(seen: Observations, values: SensorValues, ends: Floats | None) -> Observations:
-    """Return observations as if all were made in mid-sweep, from the mount as it has been learnt."""
+    """Return observations as if all were made in mid-sweep, from the mount as it is learnt."""
     mount, ranges, bearings = values.mount(seen.mount), seen.ranges, seen.bearings
     if ends is not None and len(seen):
         offsets = seen.sweep_offsets

@@ -46,20 +46,18 @@ class WallMap(NamedTuple):
         return cls(prepared, Field(prepared))
 
 
-def correct_by_walls(
-    belief: Belief, view: View, beams: Floats, wall_map: WallMap
-) -> tuple[float, float]:
-    """Fuse these rows of `walls.as_rows`. Return the share of them on walls, and the NIS."""
+def correct_by_walls(belief: Belief, view: View, beams: Floats, wall_map: WallMap) -> None:
+    """Fuse these rows of `View.beams`, and learn from them how well beams and walls agree."""
     if len(beams) < LEAST_BEAMS:
-        return 0.0, 0.0
+        return
     frame = view.observations.sensor
     sensor = belief.sensors[frame]
     fit = _fit(belief, view, beams, wall_map)
     usual = sensor.wall_share + HABIT * (fit.share - sensor.wall_share)
     if fit.share * len(beams) < LEAST_BEAMS:
         belief.note(frame, wall_share=usual)
-        return fit.share, 0.0
-    nis = _fuse(belief, view, fit)
+        return
+    _fuse(belief, view, fit)
     errors = WallErrors._make(
         old + 2 * HABIT * (min(new, 4 * old) - old)
         for old, new in zip(sensor.wall_errors, fit.errors, strict=True)
@@ -69,7 +67,6 @@ def correct_by_walls(
     belief.wall_error += COMMON_WEIGHT * (
         COMMON_SHARE**2 * (errors.piece + fit.stated) - belief.wall_error
     )
-    return fit.share, nis
 
 
 def clear_of(beams: Floats, posts: Floats) -> Floats:
@@ -80,7 +77,7 @@ def clear_of(beams: Floats, posts: Floats) -> Floats:
 
 
 def _fit(belief: Belief, view: View, beams: Floats, wall_map: WallMap) -> Fit:
-    """Fit from where the sensor is expected and, if that goes badly, from the best places nearby."""
+    """Fit from where the sensor is expected and, if that goes badly, from places nearby."""
     frame, base = view.observations.sensor, belief.pose
     sensor, by_state = _sensor_pose(belief, view, belief.state.mean)
     covariance = by_state.dot(belief.state.covariance).dot(by_state.T)
@@ -107,7 +104,7 @@ def _fit(belief: Belief, view: View, beams: Floats, wall_map: WallMap) -> Fit:
     return fit
 
 
-def _fuse(belief: Belief, view: View, fit: Fit) -> float:
+def _fuse(belief: Belief, view: View, fit: Fit) -> None:
     state, frame = belief.state, view.observations.sensor
     block, piece = WallDistortion(frame), belief.sensors[frame].wall_errors.piece + fit.stated
     # The normal equations' Cholesky factor turns them into six rows of unit noise.
@@ -135,8 +132,7 @@ def _fuse(belief: Belief, view: View, fit: Fit) -> float:
         jacobian[:, sweep], jacobian[:, state.spans[block]] = root[:, -1], root
         return measured - root.dot(change + mean[state.spans[block]]), jacobian
 
-    innovation, _ = update(belief, linearize, shares, math.inf, outliers=0)
-    return float(innovation.information.dot(innovation.values).dot(innovation.values))
+    update(belief, linearize, shares, math.inf, outliers=0)
 
 
 def _sensor_pose(belief: Belief, view: View, mean: Floats) -> tuple[Pose, Floats]:

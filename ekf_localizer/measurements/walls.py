@@ -32,7 +32,7 @@ PASSING = 0.25  # m that a beam must go on beyond a wall
 LENIENCE = 0.01  # m more in the weights' width, as the errors of real maps have long tails
 ALIKE = 0.02  # m; a fit that is closer than this says no more for a pose
 # What a beam says of a pose, as log-odds. One that stops short has met something unmapped.
-ENDS_ON_WALL, PASSES_WALL = 0.25, -0.75
+ENDS_ON_WALL, PASSES_WALL = 0.25, -0.25
 
 
 class WallErrors(NamedTuple):
@@ -75,7 +75,7 @@ class Verdict(NamedTuple):
 
 
 def beams_of(scan: Scan) -> tuple[Floats, Floats, Floats]:
-    """Return the ranges, bearings and sweep offsets of a scan's returns, thinned where they crowd."""
+    """Return the ranges, bearings and sweep offsets of a scan's returns, thinned if many."""
     (indices,) = np.isfinite(scan.ranges).nonzero()
     if len(indices) > MOST_BEAMS:
         indices = indices[_evenly(np.sqrt(scan.ranges[indices]), MOST_BEAMS)]

@@ -61,13 +61,16 @@ class Field:
             [(at, *each.shape[::-1]) for at, each in zip(starts, fields, strict=False)]
         )
 
-    def anywhere(self, points: Floats) -> Generator[int, None, RoughPoses]:
-        """Search the whole map for the frame of some points, yielding each step's microseconds."""
+    def anywhere(self, points: Floats, least: float = 0.0) -> Generator[int, None, RoughPoses]:
+        """Search the whole map for the frame of some points, yielding each step's microseconds.
+
+        A pose's score is the points' mean nearness, and those under the `least` are left out.
+        """
         search, turn = self._search(points)
         width = 2 ** (LEVELS - 1)
         xs, ys = (np.arange(2 * width - width / 2, side + 3 * width, width) for side in self._shape)
         roots = _grid(xs, ys, np.arange(0, math.tau, width * turn))
-        for floor in FLOORS:
+        for floor in sorted({max(each, least) for each in FLOORS}, reverse=True):
             best = float(np.asarray(search.poses)[:, 3].max())
             search.floor, done = max(floor, RIVAL_SHARE * best), 0
             while done < len(roots):

@@ -15,8 +15,8 @@ class BranchAndBound:
     """Keeps the best poses that are `apart` and score within a `share` of the very best.
 
     Lengths are in cells of the finest field. A node of level k stands for 2ᵏ of them each way, and
-    for as many of the smallest `turn`. Its field, at `layout[k]` = (start, width, height) in `cells`,
-    has cells half as wide, each holding the best that such a node's poses can do from there.
+    for as many of the smallest `turn`. Its field, at `layout[k]` = (start, width, height) in
+    `cells`, has cells half as wide. Each holds the best that such a node's poses can do from there.
     """
 
     def __init__(
