@@ -1,8 +1,8 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>ekf_localizer</name>
-  <version>0.1.0</version>
-  <description>Localizes a wheeled robot on a map of poles and reflectors, from lidar and odometry.</description>
+  <version>0.2.0</version>
+  <description>Localizes a wheeled robot on an occupancy grid or a map of walls, poles and reflectors, from lidar and odometry.</description>
   <maintainer email="maintainers@example.invalid">The ekf_localizer maintainers</maintainer>
   <license>Apache-2.0</license>
 
