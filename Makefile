@@ -20,7 +20,7 @@ export OPENBLAS_NUM_THREADS := 1
 
 setup: $(READY)
 
-$(READY): setup.py $(wildcard tools/setup_env.sh tools/ros_wheels/*.txt tools/interfaces/*/*/*) $(COMPILED)
+$(READY): setup.py package.xml $(wildcard tools/setup_env.sh tools/ros_wheels/*.txt tools/interfaces/*/*/*) $(COMPILED)
 	@tools/setup_env.sh "$(VENV)" "$(PYTHON)" "$(ROS_WHEELS)" "$@"
 
 demo: setup

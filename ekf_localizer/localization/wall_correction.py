@@ -29,9 +29,9 @@ SLUMP = 0.8  # of the usual share of beams on walls, under which the odometry ma
 FAILURE = 0.6, 0.6  # m and rad by which it may, within one scan
 FAILURE_ODDS = -3.0  # log
 FAILURE_TRIES = 3
-LARGEST_DISTORTION = np.array([0.5, 0.5, 0.25, 0.1, 0.5, 0.5])
+LARGEST_DISTORTION = np.array([0.5, 0.5, 0.25, 0.1, 0.5, 100.0])
 """Of each unknown of a `Fit`, for each metre by which the pieces are off."""
-COMMON_SHARE = 0.7  # of that error, by which a whole part of the map may be off
+COMMON_SHARE = 0.6  # of that error, by which a whole part of the map may be off
 
 
 class WallMap(NamedTuple):
@@ -112,13 +112,16 @@ def _fuse(belief: Belief, view: View, fit: Fit) -> None:
     root = dpotrf(fit.information + 1e-9 * loosest)[0]
     measured = dtrtrs(root, fit.pull, trans=1)[0]
 
-    levels, nominal = state.noise.spans[block], np.linalg.inv(fit.information + loosest).diagonal()
+    # The state holds the distortion in units of this scan's own doubt, which changes with the view.
+    by_distortion = root * np.sqrt(np.linalg.inv(fit.information + loosest).diagonal())
+
+    levels = state.noise.spans[block]
     noise, distortion, at_rest = range(levels.start, levels.stop)
     shares = np.zeros((levels.stop, len(root)))
     if block not in state.spans:
-        state.grow([block], np.diag(nominal * state.noise.factors[distortion]))
-    state.stationary = state.stationary.copy()
-    state.stationary[distortion, state.spans[block]] = nominal
+        state.grow([block], np.eye(len(root)) * state.noise.factors[distortion])
+        state.stationary = state.stationary.copy()
+        state.stationary[distortion, state.spans[block]] = 1.0
     level = at_rest if belief.parked else noise
     shares[level] = state.noise.factors[level]
     # The range's scale and bias are not learnt from walls, which were mostly mapped with them.
@@ -129,8 +132,8 @@ def _fuse(belief: Belief, view: View, fit: Fit) -> None:
         x, y, yaw = np.subtract(sensor, fit.sensor).tolist()
         change = x, y, wrap(yaw), 0.0, 0.0, mean.item(sweep) - view.values.sweep_error
         jacobian = root[:, :3].dot(by_pose)
-        jacobian[:, sweep], jacobian[:, state.spans[block]] = root[:, -1], root
-        return measured - root.dot(change + mean[state.spans[block]]), jacobian
+        jacobian[:, sweep], jacobian[:, state.spans[block]] = root[:, -1], by_distortion
+        return measured - root.dot(change) - by_distortion.dot(mean[state.spans[block]]), jacobian
 
     update(belief, linearize, shares, math.inf, outliers=0)
 

@@ -13,7 +13,7 @@ from ekf_localizer.search.wall_search import LEAD, Glimpse, WallSearch, is_same_
 
 JUDGING_PERIOD = 0.09  # s
 MEMORY = 0.5  # s within which scans repeat one another's evidence
-SUREST, CONFIRMED, LOST = 6.0, 1.0, -15.0  # log-odds
+SUREST, CONFIRMED, LOST = 6.0, 1.0, -8.0  # log-odds
 PLAUSIBLE_SHARE = 0.5  # of the beams on walls, for a guess that has twins
 HABIT_TIME = 5.0  # s
 REST_TIME = 3.0  # s after a search that found no better pose

@@ -32,7 +32,7 @@ PASSING = 0.25  # m that a beam must go on beyond a wall
 LENIENCE = 0.01  # m more in the weights' width, as the errors of real maps have long tails
 ALIKE = 0.02  # m; a fit that is closer than this says no more for a pose
 # What a beam says of a pose, as log-odds. One that stops short has met something unmapped.
-ENDS_ON_WALL, PASSES_WALL = 0.25, -0.25
+ENDS_ON_WALL, PASSES_WALL = 0.25, -0.15
 
 
 class WallErrors(NamedTuple):

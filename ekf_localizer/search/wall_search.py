@@ -16,7 +16,7 @@ from ekf_localizer.search.field import APART, Field, RoughPoses
 from ekf_localizer.search.search import LONGEST_SHARE, LOOSEST_FIX, WORK_PER_SECOND
 
 LEAST_WITNESSES = 20
-BY_CHANCE = 6.5  # The evidence that the best of all the wrong places in a map may have.
+BY_CHANCE = 7.0  # The evidence that the best of all the wrong places in a map may have.
 LEAD = 3.0  # log-odds over every rival, and over "somewhere else"
 ROUGH = np.diag([0.1, 0.1, 0.04]) ** 2  # m, m, rad
 DRIFT = np.diag([0.1, 0.1, 0.1]) ** 2  # m, m, rad: of dead reckoning, on the way to a new view

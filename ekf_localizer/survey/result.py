@@ -60,12 +60,13 @@ class Survey:
 
     def moved_to(self, frame: Pose) -> Survey:
         """Return this survey in the parent of `frame`. Only the added landmarks move."""
-        landmarks = list(self.landmark_map.landmarks[: len(self.landmark_map) - self.added])
+        known = self.landmark_map
+        landmarks = list(known.landmarks[: len(known) - self.added])
         landmarks += [_moved(landmark, frame) for landmark in self.added_landmarks]
         rotation = rotations(np.array(frame.yaw))
         return replace(
             self,
-            landmark_map=LandmarkMap(landmarks, self.landmark_map.frame_id),
+            landmark_map=LandmarkMap(landmarks, known.frame_id, known.walls),
             poses=compose(np.array(frame), self.poses),
             covariances=rotation @ self.covariances @ rotation.T,
             left_out=frame.transform(self.left_out),
@@ -105,7 +106,7 @@ def conclude(
         *existing_notes(solution, anchors, missing),
     ]
     return Survey(
-        LandmarkMap([*existing.landmarks, *added], existing.frame_id),
+        LandmarkMap([*existing.landmarks, *added], existing.frame_id, existing.walls),
         len(added),
         times - lag,
         solution.poses[looks],
