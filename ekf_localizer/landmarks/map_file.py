@@ -58,7 +58,7 @@ def load_map_and_grid(path: str | Path) -> tuple[LandmarkMap, GridFile | None]:
         document = read_yaml(file, LIMITS)
         if isinstance(document, Table) and is_grid(document):
             source = parse_grid(document, file.parent)
-            return LandmarkMap([], walls=_within_limits(trace_walls(source.grid))), source
+            return LandmarkMap([], walls=within_limits(trace_walls(source.grid))), source
         return _parse_map(document), None
     except InputError as error:
         raise InputError(f"Map {path}: {error}") from error
@@ -130,7 +130,7 @@ def _parse_walls(entries: list[Value]) -> list[Wall]:
         except InputError as error:
             line = f" (line {entry.line})" if isinstance(entry, Table) else ""
             raise InputError(f"wall {place}{line}: {error}") from error
-    return _within_limits(walls)
+    return within_limits(walls)
 
 
 def _parse_wall(entry: Value) -> Wall:
@@ -159,7 +159,8 @@ def _parse_point(place: int, point: Value) -> list[float]:
     ]
 
 
-def _within_limits(walls: list[Wall]) -> list[Wall]:
+def within_limits(walls: list[Wall]) -> list[Wall]:
+    """Return the walls, or raise an `InputError` if they are more than a map may have."""
     if sum(len(wall.points) for wall in walls) > MAX_WALL_POINTS:
         raise InputError(
             f"its walls are over the limit of {MAX_WALL_POINTS:,} points. Split it up."

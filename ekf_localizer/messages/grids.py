@@ -9,14 +9,14 @@ from ekf_localizer.files.user_text import to_number
 from ekf_localizer.landmarks.grid import Grid, trace_walls
 from ekf_localizer.landmarks.grid_file import MAX_CELLS
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.landmarks.map_file import _within_limits
+from ekf_localizer.landmarks.map_file import within_limits
 from ekf_localizer.messages.fields import Message, frame_name, planar_pose
 
 
 def read_grid(message: Message, topic: str) -> LandmarkMap:
     """Return the grid's walls, or raise an `InputError` that names the topic and the cause."""
     try:
-        walls = _within_limits(trace_walls(_checked_grid(message)))
+        walls = within_limits(trace_walls(_checked_grid(message)))
     except InputError as error:
         raise InputError(f"The grid on '{topic}': {error}") from error
     return LandmarkMap([], frame_name(message.header.frame_id) or "map", walls)
