@@ -5,12 +5,13 @@ Drivers integrate the pose from the encoders, and smooth, delay or botch the twi
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from statistics import median
 
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.messages.findings import Finding, UnusableMessageError
 from ekf_localizer.messages.limits import MAX_SPEED, MAX_YAW_RATE
 from ekf_localizer.messages.odometry import Sample, carry, velocity_between
@@ -23,11 +24,13 @@ YAW_RATE_STEP, YAW_ACCELERATION = 3.0, 30.0  # rad/s, rad/s²
 STAMP_JITTER = 0.05  # s by which a pose may be older or newer than its stamp
 UNSEEN_SPEED = 0.5  # m/s beyond its top speed at which a vehicle may have driven in a gap
 AT_THE_ORIGIN = 1e-3  # m
+RECENT_UPDATES = 8  # of the pose, which show how often the driver repeats one
 
 CHECK_TIME = 0.5  # s over which twist and pose are compared, so that their timing does not matter
 LEAST_MOTION = 0.01  # m or rad in that time
 FEWEST_CHECKS, MOST_CHECKS = 4, 15
 LARGEST_RATIO = 1.3
+LARGEST_SKEW = 0.3  # rad between the directions of twist and pose
 
 POSE_JUMP = Finding(
     "odometry pose jump",
@@ -48,6 +51,11 @@ class VelocitySource:
         self._was_invalid = False
         self._spike: Odometry | None = None
         self._top_speed = 0.0
+        self._repeats = Repeats()
+        self._velocity: Odometry | None = None
+        """As `newest`, but without what that makes up for after repeats of a pose."""
+        self._reckoned: Pose | None = None
+        """Where the readings have led while a pose is repeated."""
 
     def read(self, sample: Sample) -> Odometry:
         """Return the mean velocity up to this sample, or raise `UnusableMessageError`."""
@@ -57,7 +65,8 @@ class VelocitySource:
         self._require_pose(sample)
         self._previous = sample
         step = self._step(previous, sample) if previous else None
-        odometry = self._from_twist(twist) if step is None else step
+        if (odometry := step) is None:
+            odometry = self._velocity = self._from_twist(twist)
         elapsed = odometry.stamp - self.newest.stamp if self.newest else 0.0
         self.pose = sample.pose or carry(self.pose, odometry, elapsed)
         self.newest = odometry
@@ -86,21 +95,42 @@ class VelocitySource:
     def _step(self, previous: Sample, sample: Sample) -> Odometry | None:
         """Return the velocity by the two poses, if the driver fills them in."""
         start, (twist, end) = previous.pose, sample
+        reckoned, self._reckoned = self._reckoned, None
         if start is None or end is None:
             return None
         self._has_moved |= start[:2] != end[:2]
         self._has_turned |= start.yaw != end.yaw
         claims_to_move = abs(twist.speed) + abs(twist.lateral_speed) > 0
-        if claims_to_move > self._has_moved or (abs(twist.yaw_rate) > 0) > self._has_turned:
-            return None
         interval = twist.stamp - previous.twist.stamp
-        step = velocity_between(start, end, twist.stamp, interval)
-        if self._is_restart(step, end, interval) or self._is_spike(step, twist, interval):
-            self._report(POSE_JUMP)
-            return (self.newest or step)._replace(stamp=twist.stamp, is_counted=False)
-        self._top_speed = max(self._top_speed, _speed(step) * interval / (interval + STAMP_JITTER))
+        span = self._repeats.span(twist, interval, is_repeat=start == end)
+        if claims_to_move > self._has_moved or (abs(twist.yaw_rate) > 0) > self._has_turned:
+            # If the pose is only slow, its first update holds what the twists have told.
+            if start == end and self._repeats.age <= LONGEST_PERIOD and _is_possible(twist):
+                self._reckoned = carry(reckoned or start, twist, interval)
+            return None
+        if span is None:
+            step = self._bridge(twist)
+            self._reckoned = carry(reckoned or start, step, interval)
+        else:
+            mean = velocity_between(start, end, twist.stamp, span)
+            if self._is_restart(mean, end, span) or self._is_spike(mean, twist, span):
+                self._report(POSE_JUMP)
+                self._velocity = (self._velocity or mean)._replace(
+                    stamp=twist.stamp, is_counted=False
+                )
+                return self._velocity
+            self._top_speed = max(self._top_speed, _speed(mean) * span / (span + STAMP_JITTER))
+            step = self._velocity = mean
+            if reckoned or span != interval:  # The readings must add up to the pose.
+                step = velocity_between(reckoned or start, end, twist.stamp, interval)
         self.twist_check.add(twist, step, interval)
         return step
+
+    def _bridge(self, twist: Odometry) -> Odometry:
+        """Return the velocity to go on with until the pose is updated."""
+        if self._velocity is None or self._repeats.twist_has_stopped:
+            return Odometry(twist.stamp, 0.0, 0.0)
+        return self._velocity._replace(stamp=twist.stamp, is_counted=False)
 
     def _from_twist(self, twist: Odometry) -> Odometry:
         if self.newest is None and not _is_possible(twist):
@@ -125,7 +155,7 @@ class VelocitySource:
     ) -> bool:
         """Refuse the impossible, and a sudden change that nothing else bears out."""
         share = 1 / (1 + STAMP_JITTER / interval)
-        witnesses, self._spike = (self.newest, self._spike, twist), None
+        witnesses, self._spike = (self._velocity, self._spike, twist), None
         if not _is_possible(odometry, share):
             return True
         if self.newest is None or any(
@@ -136,33 +166,76 @@ class VelocitySource:
         return True
 
 
+class Repeats:
+    """Tells a standstill from a driver that publishes its pose more often than it updates it."""
+
+    def __init__(self) -> None:
+        self.twist_has_stopped = False
+        """Whether the twist is zero, from a driver that does fill it in."""
+        self.age = 0.0
+        """The seconds since the pose last changed."""
+        self._has_twist = False
+        self._counts = deque([0], maxlen=RECENT_UPDATES)
+        self._count = 0
+
+    def span(self, twist: Odometry, interval: float, is_repeat: bool) -> float | None:
+        """Return the seconds that the pose's step took; None if the next update is not yet due."""
+        claims_to_move = any(twist.velocity)
+        self._has_twist |= claims_to_move
+        self.twist_has_stopped = self._has_twist and not claims_to_move
+        count, age, usual = self._count, self.age + interval, max(self._counts)
+        if is_repeat:
+            self._count, self.age = count + 1, age
+            return None if count < usual and age <= LONGEST_PERIOD else interval
+        self._count, self.age = 0, 0.0
+        if age <= LONGEST_PERIOD:
+            self._counts.append(count)
+        elif count > usual:  # It stood, and set off within the last update.
+            return max(interval, min((usual + 1) * interval, LONGEST_PERIOD))
+        return age
+
+
 class TwistCheck:
     """Compares the twist with the pose. Localizing does without it, but controllers do not."""
 
     PARTS = ("speed", "linear.x in m/s, forwards"), ("yaw rate", "angular.z in rad/s, to the left")
 
     def __init__(self) -> None:
-        self._sums = [0.0] * 5
+        self._sums = [0.0] * 7
         self._ratios: list[deque[float]] = [deque(maxlen=MOST_CHECKS) for _ in self.PARTS]
+        self._skews: deque[float] = deque(maxlen=MOST_CHECKS)
 
     def add(self, twist: Odometry, step: Odometry, interval: float) -> None:
-        rates = 1.0, twist.speed, twist.yaw_rate, step.speed, step.yaw_rate
+        rates = 1.0, *twist.velocity, *step.velocity
         sums = [total + rate * interval for total, rate in zip(self._sums, rates, strict=True)]
-        self._sums = sums if sums[0] < CHECK_TIME else [0.0] * 5
+        self._sums = sums if sums[0] < CHECK_TIME else [0.0] * 7
         if sums[0] >= CHECK_TIME > interval:
-            for ratios, by_twist, by_pose in zip(self._ratios, sums[1:3], sums[3:], strict=True):
-                if abs(by_pose) > LEAST_MOTION and math.isfinite(by_twist):
-                    ratios.append(by_twist / by_pose)
+            self._compare(sums[1:4], sums[4:])
+
+    def _compare(self, by_twist: list[float], by_pose: list[float]) -> None:
+        for ratios, claimed, shown in zip(self._ratios, by_twist[::2], by_pose[::2], strict=True):
+            if abs(shown) > LEAST_MOTION and math.isfinite(claimed):
+                ratios.append(claimed / shown)
+        shifts = complex(*by_twist[:2]), complex(*by_pose[:2])
+        if all(LEAST_MOTION < math.hypot(each.real, each.imag) < math.inf for each in shifts):
+            self._skews.append(abs(wrap(cmath.phase(shifts[0]) - cmath.phase(shifts[1]))))
 
     def findings(self) -> Iterator[Finding]:
+        skew = median(self._skews) if len(self._skews) >= FEWEST_CHECKS else 0.0
         for (name, convention), ratios in zip(self.PARTS, self._ratios, strict=True):
             ratio = median(ratios) if len(ratios) >= FEWEST_CHECKS else 1.0
             if not 1 / LARGEST_RATIO < ratio < LARGEST_RATIO:
-                yield Finding(
-                    f"{name} disagrees with the pose",
-                    f"The {name} in the odometry's twist is {ratio:.2g} times what its own pose "
-                    f"shows, and the pose is what is used. Have the driver give {convention}.",
-                )
+                fault, remedy = f"is {ratio:.2g} times", convention
+            elif name == "speed" and skew > LARGEST_SKEW:
+                fault = f"points {math.degrees(skew):.0f}° away from"
+                remedy = "linear.x and linear.y in its child frame, not in the odom frame"
+            else:
+                continue
+            yield Finding(
+                f"{name} disagrees with the pose",
+                f"The {name} in the odometry's twist {fault} what its own pose shows, and the "
+                f"pose is what is used. Have the driver give {remedy}.",
+            )
 
 
 def _speed(odometry: Odometry) -> float:

@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -149,6 +150,54 @@ def test_a_twist_in_the_world_frame_is_said_and_replaced_by_the_pose(start):
     end, intake = reckon(messages, start)
     assert end == pytest.approx(poses[-1], abs=1e-6)
     assert disagreements(intake) == ["speed disagrees with the pose"]
+
+
+@pytest.mark.parametrize("crab", [0.5, math.pi / 2, math.pi])
+def test_a_right_twist_in_any_direction_is_not_said(crab):
+    ahead, left, intake = math.cos(crab), math.sin(crab), Intake(Parameters())
+    for t in np.arange(100) * PERIOD:
+        pose = follow_arc(START, ahead * t, left * t, 0.3 * t)
+        intake.on_odometry(odometry(100 + t, ahead, 0.3, pose, left))
+    assert not disagreements(intake)
+
+
+def speeds_until_a_stop(update_rate, twist):
+    """Return the speeds read at 50 Hz from 1 m/s that end after 2 s. `twist` scales the twist."""
+    intake, speeds = Intake(Parameters()), []
+    for step in range(130):
+        travelled = min(step * update_rate // 50 / update_rate, 2.0)
+        pose = follow_arc(START, travelled, 0.0, 0.0)
+        (reading,) = intake.on_odometry(odometry(100 + step / 50, twist * (step <= 100), 0.0, pose))
+        speeds.append(reading.speed)
+    assert not intake.dropped
+    assert sum(speeds[1:]) / 50 == pytest.approx(2.0)
+    return speeds
+
+
+@pytest.mark.parametrize("twist", [1.0, 0.0, 3.6, math.nan])
+@pytest.mark.parametrize("update_rate", [5, 10, 25])
+def test_a_pose_that_is_published_faster_than_it_is_updated_gives_an_even_speed(update_rate, twist):
+    assert speeds_until_a_stop(update_rate, twist)[11:101] == pytest.approx([1.0] * 90)
+
+
+@pytest.mark.parametrize(
+    ("update_rate", "twist", "late"), [(50, 1.0, 0), (50, 0.0, 0), (10, 1.0, 0), (10, 0.0, 5)]
+)
+def test_a_stop_is_seen_by_the_twist_or_else_when_an_update_is_due(update_rate, twist, late):
+    assert not any(speeds_until_a_stop(update_rate, twist)[101 + late :])
+
+
+@pytest.mark.parametrize("updates", [(4,), (1, 2, 2), (2, 4, 3)])
+def test_the_readings_meet_a_repeated_pose_at_each_update(updates):
+    messages, poses = drive()
+    fresh = [0, *(k for k in np.cumsum(updates * 200) if k < 200)]
+    for start, end in pairwise(fresh):
+        for message in messages[start:end]:
+            message.pose = messages[start].pose
+    end, intake = reckon(messages[: fresh[-1] + 1])
+    assert end == pytest.approx(poses[fresh[-1]], abs=1e-6)
+    assert not intake.dropped
+    assert not disagreements(intake)
 
 
 @pytest.mark.parametrize("twist_is_zero", [False, True])
