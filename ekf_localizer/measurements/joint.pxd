@@ -1,7 +1,13 @@
 import cython
 
-from libc.math cimport INFINITY as inf, M_PI as pi, log, sqrt
 from libc.stdint cimport int64_t
+
+# Not cimported: Cython 0.29 lets the .py import a name again only if it is cpdef.
+cdef extern from "math.h":
+    cpdef double log(double x)
+    cpdef double sqrt(double x)
+
+cdef double inf, pi
 
 cdef class Pairings:
     cdef readonly Py_ssize_t count, size

@@ -5,13 +5,15 @@ score is the log of how much likelier it makes the observation than clutter woul
 pairings before it. So the scores of a set add up to that set's log Bayes factor.
 """
 
+from math import inf, pi
+
 import cython
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
 
 if not cython.compiled:
-    from math import inf, log, pi, sqrt
+    from math import log, sqrt
 
 GATE = 18.4  # χ² with two degrees of freedom, at 99.99 %
 DEPTH = 4  # pairings that fix the pose well enough to rank all others

@@ -1,7 +1,16 @@
 import cython
 
-from libc.math cimport M_PI as pi, atan2, cos, floor, hypot, sin
 from libc.stdint cimport int64_t
+
+# Not cimported: Cython 0.29 lets the .py import a name again only if it is cpdef.
+cdef extern from "math.h":
+    cpdef double atan2(double a, double b)  # As in hypot: 0.29 fails on other names.
+    cpdef double cos(double x)
+    cpdef double floor(double x)
+    cpdef double hypot(double a, double b)
+    cpdef double sin(double x)
+
+cdef double pi
 
 @cython.locals(
     placed=double[:, ::1], row=Py_ssize_t, offset=double, first=double, last=double,

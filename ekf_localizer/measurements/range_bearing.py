@@ -4,13 +4,15 @@ range   = range_scale · |point − sensor| + range_bias
 bearing = atan2(point − sensor) − sensor yaw
 """
 
+from math import pi
+
 import cython
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
 
 if not cython.compiled:
-    from math import atan2, cos, floor, hypot, pi, sin
+    from math import atan2, cos, floor, hypot, sin
 
 SENSOR_VALUES = (
     "range_scale",

@@ -1,7 +1,14 @@
 import cython
 
-from libc.math cimport cos, fabs, floor, sin, sqrt
 from libc.stdint cimport int64_t
+
+# Not cimported: Cython 0.29 lets the .py import a name again only if it is cpdef.
+cdef extern from "math.h":
+    cpdef double cos(double x)
+    cpdef double fabs(double x)
+    cpdef double floor(double x)
+    cpdef double sin(double x)
+    cpdef double sqrt(double x)
 
 cdef double CELL
 cdef int64_t X_STRIDE, Y_STRIDE

@@ -1,7 +1,15 @@
 import cython
 
-from libc.math cimport M_PI as pi, cos, fabs, remainder, sin
 from libc.stdint cimport int64_t, uint8_t
+
+# Not cimported: Cython 0.29 lets the .py import a name again only if it is cpdef.
+cdef extern from "math.h":
+    cpdef double cos(double x)
+    cpdef double fabs(double x)
+    cpdef double remainder(double x, double y)
+    cpdef double sin(double x)
+
+cdef double pi
 
 cdef int64_t FULL
 

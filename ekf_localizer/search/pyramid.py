@@ -1,12 +1,14 @@
 """Branch and bound for the poses that put points near walls. Compiled; C types are in the .pxd."""
 
+from math import pi
+
 import cython
 import numpy as np
 
 from ekf_localizer.arrays import Floats
 
 if not cython.compiled:
-    from math import cos, fabs, pi, remainder, sin
+    from math import cos, fabs, remainder, sin
 
 FULL = 255  # A field's value on a wall.
 
