@@ -6,6 +6,7 @@ import sysconfig
 from pathlib import Path
 from xml.etree import ElementTree
 
+import Cython
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
@@ -30,7 +31,7 @@ def compiled_modules() -> list[Extension]:
     return cythonize(
         [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in sources],
         compiler_directives=directives | {"cdivision": True, "initializedcheck": False},
-        build_dir="build",
+        build_dir=f"build/cython-{Cython.__version__}",  # Or one would reuse the C of another.
         quiet=True,  # colcon parses what this file prints.
     )
 
