@@ -32,7 +32,7 @@ from ekf_localizer.motion import bicycle
 
 YAW = 2  # in the state
 ITERATIONS = 4
-CURVATURE = 0.001  # m; one iteration is enough while a range circle bends less within the doubt
+CURVATURE = 0.001  # m; one iteration is enough while a range circle bends less within the step
 REJECTION = 8.0  # standard deviations from what all the others say
 SETTLED = 0.05  # m by which a parked pose may be corrected before its Jacobians are renewed
 COMMON_WEIGHT = 0.1  # of one scan
@@ -86,11 +86,11 @@ def update(
         return residuals, jacobian
 
     def innovate(noise: Floats) -> Innovation:
-        doubt = state.covariance.item(0, 0) + state.covariance.item(1, 1)
-        iterations = 1 if doubt < 2 * CURVATURE * nearest else ITERATIONS
-        return kalman.innovate(
-            state.gaussian, invariantly, identity(len(noise)) * noise, iterations
-        )
+        arguments = state.gaussian, invariantly, identity(len(noise)) * noise
+        first = kalman.innovate(*arguments, 1)
+        step = first.gain[:YAW].dot(first.values)
+        is_straight = step.dot(step) < 2 * CURVATURE * nearest
+        return first if is_straight else kalman.innovate(*arguments, ITERATIONS)
 
     innovation = innovate(variances)
     odds = JOLT_ODDS + jump_evidence(

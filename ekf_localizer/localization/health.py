@@ -23,7 +23,7 @@ UNUSUAL_STRAYS = 3.0  # times the usual
 LEAST_CONTRADICTION = 0.4  # s
 LEAST_CONFLICTING_SCANS = 3
 LEAST_ABSENT = 2  # Landmarks; a single one may have been moved.
-SUSPECT_LATENCY = 0.2  # s
+SUSPECT_DRAG, ABSURD_DRAG = 0.2, 0.4  # s of change in a latency, with doubts and without
 
 
 @dataclass
@@ -96,8 +96,8 @@ class Health:
         self._accept(habit, matches, strays, now)
         return True
 
-    def audit(self, result: ScanResult, findings: Findings, now: float) -> None:
-        """Judge a scan also by what it should have shown."""
+    def audit(self, result: ScanResult, findings: Findings, drag: float, now: float) -> None:
+        """Judge a scan also by what it should have shown, and by the `drag` on its latency."""
         self._next_audit = now + AUDIT_PERIOD
         habit = self._habits.setdefault(result.observations.sensor, _Habit())
         matches, strays, conflicts = findings.matches, findings.strays, findings.conflicts
@@ -118,7 +118,7 @@ class Health:
         self.plausible = supported and (settled or solid)
         resting = self.plausible and now < self._rest_until
         self.doubts = self.doubts + 1 if doubtful and not resting else 0
-        if self._is_guess and self.doubts and _drags_the_filter(result, findings):
+        if self._is_guess and _drags_the_filter(findings, drag, self.doubts > 0):
             self.contradicted = True
         elif not supported:
             self._challenge(result, findings, habit, now)
@@ -164,10 +164,10 @@ def _is_strained(result: ScanResult, matches: int) -> bool:
     return result.nis > STRAINED_NIS * (matches + 1)
 
 
-def _drags_the_filter(result: ScanResult, findings: Findings) -> bool:
+def _drags_the_filter(findings: Findings, drag: float, doubted: bool) -> bool:
     """Tell whether the filter is bending its calibration to fit a wrong guess at the pose.
 
     It always fuses a sighting with an id, and under way it can take metres for latency.
     """
-    latency = abs(result.time - result.observations.stamp) if findings.matches else 0.0
-    return bool(findings.misplaced) or latency > SUSPECT_LATENCY
+    drag = abs(drag) if findings.matches else 0.0
+    return bool(findings.misplaced) or drag > SUSPECT_DRAG if doubted else drag > ABSURD_DRAG

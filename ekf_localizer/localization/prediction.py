@@ -48,6 +48,7 @@ def predict(
     belief: Belief, odometer: Odometer, time: float, wheelbase: float, clock: str | None = None
 ) -> None:
     """Move on to `time`, which may be a little earlier, or by another sensor's `clock`."""
+    belief.totals = odometer.totals(belief.time)  # They may have been extrapolated.
     span = time - belief.time
     step = math.copysign(max(LONGEST_STEP, abs(span) / MOST_STEPS), span)
     while abs(time - belief.time) > abs(step):

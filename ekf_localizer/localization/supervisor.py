@@ -137,7 +137,9 @@ class Supervisor:
     def _audit(self, result: ScanResult) -> None:
         health, visibility = self._health, self._visibility(result)
         findings = Findings.of(result, visibility, self._map)
-        health.audit(result, findings, self.timeline.now)
+        sound = self._sound_beliefs[0].with_sensor(result.raw, self.timeline.parameters)
+        drag = result.time - sound.values_of(result.raw.sensor).middle(result.raw)
+        health.audit(result, findings, drag, self.timeline.now)
         if health.contradicted and not self._walls_confirm:
             self._lose()
         elif health.doubts >= (DOUBTS_TO_SEARCH if self.state is State.TRACKING else 1):

@@ -193,7 +193,7 @@ def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
     turn = turn.follow(velocity[2], elapsed)
     rates: Totals = _STANDSTILL
     if any(velocity):
-        speed, yaw_rate = _plain(ahead.steady, FAINT_SPEED), _plain(turn.steady, FAINT_YAW_RATE)
+        speed, yaw_rate = _plain(ahead, FAINT_SPEED), _plain(turn, FAINT_YAW_RATE)
         steady = speed, left.steady, yaw_rate, cornering_rate(speed, yaw_rate)
         sudden = (ahead.smooth - ahead.smoother) ** 2, (turn.smooth - turn.smoother) ** 2
         unseen = (0.0, 0.0)
@@ -204,9 +204,9 @@ def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
     return _Entry(odometry, (ahead, left, turn), rates, totals)
 
 
-def _plain(rate: float, faint: float) -> float:
-    """A rate that a bias could explain says nothing about a scale."""
-    return rate if abs(rate) > faint else 0.0
+def _plain(rate: _Signal, faint: float) -> float:
+    """A rate that bias and noise could explain says nothing about a scale."""
+    return rate.steady if abs(rate.steady) > faint + SLACK * rate.spread else 0.0
 
 
 def _unseen(gap: float, speed: float, yaw_rate: float, is_counted: bool) -> tuple[float, float]:

@@ -45,7 +45,7 @@ def track(run, readings=None, parameters=None):
     localizer = Localizer(run.landmark_map, parameters or Parameters(wheelbase=run.wheelbase))
     localizer.set_pose(run.initial_pose)
     estimates = feed(localizer, readings or run.readings())
-    stamps, poses, covariances, _ = map(np.array, zip(*estimates, strict=True))
+    stamps, poses, covariances = map(np.array, zip(*(each[:3] for each in estimates), strict=True))
     errors = (poses - run.truth(stamps))[:, :2]
     return Track(localizer, stamps - run.start_stamp, errors, covariances)
 
