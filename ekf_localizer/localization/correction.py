@@ -40,7 +40,6 @@ JOLTS = JOLT * np.array([[0.002], [0.05], [1.0], [20.0]])
 """The variances of jolts of four sizes, and"""
 JOLT_ODDS = np.array([-6.0, -7.0, -8.0, -9.0])
 """their log-odds in any one scan."""
-JOLTED_LATENCY = 0.03  # s
 JOLT_TIME = 0.1  # s; a jolt is a bump, or the start of a slip that would cover it in this time
 UNCALIBRATED = np.eye(len(SensorValues._fields))[0]
 
@@ -204,10 +203,6 @@ def _allow_jolt(belief: Belief, variances: Floats) -> None:
     spread = np.block([[by_motion, by_motion], [np.zeros((3, 3)), np.eye(3) / JOLT_TIME]])
     covariance = (spread * np.tile(variances / 2, 2)).dot(spread.T)
     belief.state.loosen(belief.state.indices([POSE, SLIP]), covariance)
-    # It may also be a wrong latency that shows, which the slip would go on hiding.
-    latencies = np.array([belief.state_of(sensor, "latency") for sensor in belief.sensors])
-    missing = JOLTED_LATENCY**2 - belief.state.covariance.diagonal()[latencies].min()
-    belief.state.loosen(latencies, np.full((len(latencies),) * 2, max(missing, 0.0)))
 
 
 def _turning_lever(belief: Belief, change: Floats) -> Floats:
