@@ -38,8 +38,10 @@ def run(arguments: argparse.Namespace) -> int:
         *("--initial-pose", *(f"{value:.3f}" for value in scenario.initial_pose)),
         *("-p", f"wheelbase:={scenario.wheelbase}"),
     ]
+    count = len(scenario.landmark_map)
+    mapped = f"{count} landmarks" if count else f"{len(scenario.mapped_walls)} walls"
     print(
-        f"Wrote {scenario.duration:g} s among {len(scenario.landmark_map)} landmarks to {folder}.",
+        f"Wrote {scenario.duration:g} s among {mapped} to {folder}.",
         f"To localize in it:\n  {shlex.join(map(str, replay))}",
     )
     return 0

@@ -23,6 +23,7 @@ from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.ros.outputs import read_estimate
 from ekf_localizer.ros.runtime import latched, reliable, ros_executor
 from ekf_localizer.simulation.catalogue import make_scenario
+from ekf_localizer.simulation.from_map import scenario_in
 from ekf_localizer.simulation.messages import TOPIC_TYPES, MessageMaker, Sent
 from ekf_localizer.simulation.scenario import Scenario
 
@@ -83,14 +84,13 @@ class SimulatedRobot:
 
 
 def run(stop: threading.Event) -> None:
-    """Drive round the yard, among the landmarks of `map_file`, until told to stop."""
+    """Drive among the landmarks and walls of `map_file`, or round the yard, until told to stop."""
     with ros_executor() as executor:
         node = Node("simulator")
         robot = SimulatedRobot(node, executor)
-        yard = make_scenario()
-        if map_file := node.declare_parameter("map_file", "").value:
-            yard = replace(yard, site=replace(yard.site, landmarks=load_map(map_file).landmarks))
-        endless = replace(yard, duration=A_DAY, start_stamp=time.time())
+        map_file = node.declare_parameter("map_file", "").value
+        scenario = scenario_in(load_map(map_file)) if map_file else make_scenario()
+        endless = replace(scenario, duration=A_DAY, start_stamp=time.time())
         for sent in robot.pace(MESSAGES.stream(endless)):
             if stop.is_set():
                 break

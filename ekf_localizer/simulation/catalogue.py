@@ -116,6 +116,17 @@ def _lattice(random: Generator) -> Scenario:
     return Scenario(Site(numbered(columns)), route, lidars=(Lidar(range_max=15.0),))
 
 
+def _hall(random: Generator) -> Scenario:
+    """No landmarks: the map holds the walls and four pillars, but not the crates or the people."""
+    hall = Area(-9.0, -6.0, 9.0, 6.0)
+    route = Route(layout.winding_loop(5.0, 3.0, 0.12, random), top_speed=1.5)
+    blocks = [Area.around(place, 0.4) for place in layout.scatter(hall, route, 8, 2.0, random)]
+    built = (*hall.walls(), *(wall for block in blocks[:4] for wall in block.walls()))
+    crates = (wall for block in blocks[4:] for wall in block.walls())
+    site = Site((), walls=(*built, *crates), people=layout.crowd(hall, 2, random))
+    return Scenario(site, route, mapped_walls=tuple(Site((), walls=built).outlines()))
+
+
 SCENARIOS: dict[str, Callable[[Generator], Scenario]] = {
     "yard": _yard,
     "warehouse": _warehouse,
@@ -125,6 +136,7 @@ SCENARIOS: dict[str, Callable[[Generator], Scenario]] = {
     "crowd": _crowd,
     "parked": _parked,
     "lattice": _lattice,
+    "hall": _hall,
 }
 DEFAULT_SCENARIO = "yard"
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.landmarks.map import LandmarkMap, Wall
 from ekf_localizer.readings import Odometry, Scan
 from ekf_localizer.simulation.lidar import KEY_SHARES, Lidar
 from ekf_localizer.simulation.odometer import Odometer
@@ -65,6 +65,8 @@ class Scenario:
     map_error: float = 0.0
     """The standard deviation of the map's coordinates, which the map states."""
     start_stamp: float = 1000.0
+    mapped_walls: tuple[Wall, ...] = ()
+    """What the map holds of walls. Beams meet those of the site, which may differ."""
 
     def with_lidar(self, **changes: object) -> Scenario:
         """Return this scenario with these fields changed in every lidar."""
@@ -74,12 +76,13 @@ class Scenario:
     @cached_property
     def landmark_map(self) -> LandmarkMap:
         if not self.map_error:
-            return LandmarkMap(self.site.landmarks)
+            return LandmarkMap(self.site.landmarks, walls=self.mapped_walls)
         errors = self._random(_MAP_STREAM).normal(0, self.map_error, (len(self.site.landmarks), 2))
-        return LandmarkMap(
+        landmarks = (
             landmark._replace(x=landmark.x + dx, y=landmark.y + dy, std=self.map_error)
             for landmark, (dx, dy) in zip(self.site.landmarks, errors.tolist(), strict=True)
         )
+        return LandmarkMap(landmarks, walls=self.mapped_walls)
 
     @property
     def initial_pose(self) -> Pose:

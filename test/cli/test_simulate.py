@@ -26,6 +26,15 @@ def test_the_command_that_it_prints_localizes_in_the_recording(tmp_path, capsys)
     assert [poses[-1]["x"], poses[-1]["y"]] == pytest.approx(list(truth[-1])[1:3], abs=0.03)
 
 
+def test_the_map_of_the_hall_holds_its_walls_but_not_its_crates(tmp_path):
+    scenario = replace(make_scenario("hall"), duration=1.0)
+    write_recording(scenario, tmp_path)
+    written, standing = load_map(tmp_path / "map.yaml"), scenario.site.outlines()
+    assert (len(written), len(written.walls), len(standing)) == (0, 5, 9)
+    for wall, true in zip(written.walls, standing, strict=False):
+        assert wall.points == pytest.approx(true.points)
+
+
 def test_the_recording_holds_the_scenario(tmp_path):
     scenario = replace(make_scenario(), duration=4.0)
     write_recording(scenario, tmp_path)

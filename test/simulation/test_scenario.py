@@ -142,7 +142,9 @@ def test_moves_and_map_error_part_the_world_from_the_map():
 def test_each_scenario_starts_at_rest_and_both_its_routes_keep_clear(name):
     scenario = make_scenario(name, seed=3)
     assert scenario.pose_at(1000.9) == scenario.initial_pose
-    poles = cKDTree([mark[1:3] for mark in scenario.site.landmarks + scenario.site.unmapped])
+    site = scenario.site
+    places = [mark[1:3] for mark in site.landmarks + site.unmapped]
+    poles = cKDTree(places + [corner for wall in scenario.mapped_walls for corner in wall.points])
     for route in (scenario.route, scenario.route.another()):
         assert poles.query(route.outline[:, :2])[0].min() > 0.6
         steps = np.diff(route.outline, axis=0)
