@@ -87,4 +87,5 @@ def with_poses(record: Run, scenario: Scenario, estimates: list[Estimate]) -> Ru
         residuals=record.residuals,
         unmatched=record.unmatched,
         learnt=record.learnt,
+        sweeps=record.sweeps,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import Estimate, Learnt, ScanResult, State
 from ekf_localizer.messages.odometry import carry
 from ekf_localizer.readings import UNMATCHED, Odometry
+from ekf_localizer.replay.sweeps import Sweep, SweepSample
 
 STATES = tuple(State)
 CSV_HEADER = "t,x,y,yaw,cov_x_x,cov_x_y,cov_x_yaw,cov_y_y,cov_y_yaw,cov_yaw_yaw,state\n"
@@ -119,6 +120,8 @@ class Run:
     span: tuple[float, float]
     """The first and the last stamp of the odometry."""
     truth: Truth | None = None
+    sweeps: Sequence[Sweep] = ()
+    """A sample of the scans, if the map has walls."""
 
 
 class Recorder:
@@ -134,11 +137,13 @@ class Recorder:
         self._seconds_in_state: defaultdict[State, float] = defaultdict(float)
         self._state: State | None = None
         self._reckoned: Pose | None = None
-        self._stamp = 0.0
+        self._stamp, self._velocity = 0.0, (0.0, 0.0, 0.0)
+        self._sample = SweepSample()
 
     def add_odometry(self, odometry: Odometry, state: State, estimate: Estimate | None) -> None:
         """Record the newest odometry, the state after it, and the pose that it gave, if any."""
         elapsed, self._stamp = odometry.stamp - self._stamp, odometry.stamp
+        self._velocity = odometry.velocity
         if self._reckoned:
             self._reckoned = carry(self._reckoned, odometry, elapsed)
         if self._state:
@@ -164,6 +169,8 @@ class Recorder:
         if result.points is not None:
             self._points.frombytes(result.points.tobytes())
             self._landmarks.fromlist(result.landmarks.tolist())
+            if self._map.walls and self._state is not State.LOST:
+                self._sample.add(result, self._velocity)
 
     @property
     def wants_learnt(self) -> bool:
@@ -188,6 +195,7 @@ class Recorder:
             {name: _table(rows, 3) for name, rows in self._learnt.items()},
             (first, self._stamp),
             truth,
+            self._sample.sweeps,
         )
 
     def _matches(self) -> tuple[Scans, Residuals, Floats]:

@@ -23,7 +23,7 @@ LEAST_AVAILABLE = 0.9
 
 class Summary(NamedTuple):
     found_pose: bool
-    """Whether landmarks ever confirmed a pose."""
+    """Whether the scans ever confirmed a pose."""
     verdict: str
     poses: int
     seconds_in_state: dict[str, float]
@@ -73,10 +73,13 @@ def write_results(folder: Path, run: Run, summary: Summary) -> None:
 def describe(summary: Summary) -> Iterator[str]:
     """Yield the lines that tell a user how the run went, but for the findings."""
     yield summary.verdict
-    yield (
-        f"{summary.poses:,} poses; {summary.matches:,} of {summary.observations:,} sightings in "
-        f"{summary.scans:,} scans matched a landmark."
-    )
+    if summary.observations:
+        yield (
+            f"{summary.poses:,} poses; {summary.matches:,} of {summary.observations:,} sightings "
+            f"in {summary.scans:,} scans matched a landmark."
+        )
+    else:
+        yield f"{summary.poses:,} poses and {summary.scans:,} scans."
     if accuracy := summary.accuracy:
         ours = _error_text(accuracy.position_rmse, accuracy.yaw_rmse)
         theirs = _error_text(
@@ -110,10 +113,11 @@ def _tracked(seconds: dict[str, float]) -> str:
 def _why_not(run: Run) -> str:
     if not len(run.scans.stamps):
         return "no scan could be used."
-    if not run.scans.observed.any():
+    if not (run.scans.observed.any() or run.landmark_map.walls):
         return "no scan shows a landmark like those of the map. Check their sizes or ids there."
     if len(run.trajectory.stamps):
-        return "the landmarks never confirmed the initial pose. Check it, and the map."
+        mapped = "walls" if run.landmark_map.walls else "landmarks"
+        return f"the {mapped} never confirmed the initial pose. Check it, and the map."
     return (
         "what was seen fits no place in the map, or several. Check that the map is this site's, "
         "or give --initial-pose."

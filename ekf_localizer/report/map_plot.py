@@ -32,12 +32,14 @@ def map_picture(path: Path, dpi: int) -> Iterator[Axes]:
     figure.savefig(path, dpi=dpi, format="png")
 
 
-def draw_walls(axes: Axes, walls: Sequence[Wall], colour: str, label: str = "wall") -> None:
+def draw_walls(
+    axes: Axes, walls: Sequence[Wall], colour: str, label: str = "wall", width: float = 0.6
+) -> None:
     if walls:
         lift = np.full((1, 2), np.nan)
         x, y = np.concatenate([part for wall in walls for part in (wall.points, lift)]).T
         many = len(x) > MOST_VECTOR_POINTS
-        axes.plot(x, y, color=colour, linewidth=0.6, label=label, rasterized=many, zorder=1.5)
+        axes.plot(x, y, color=colour, linewidth=width, label=label, rasterized=many, zorder=1.5)
 
 
 def plot_conversion(path: Path, grid: Grid, landmark_map: LandmarkMap) -> None:

@@ -11,6 +11,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from ekf_localizer.files.safe import write_text
+from ekf_localizer.landmarks.map import Wall
 from ekf_localizer.localization.results import State
 from ekf_localizer.messages.findings import Finding, Level
 from ekf_localizer.replay.evaluation import compare
@@ -24,10 +25,12 @@ from ekf_localizer.report.landmark_offsets import (
     landmark_offsets,
 )
 from ekf_localizer.report.path_chart import path_chart
+from ekf_localizer.report.stale_walls import stale_walls
 from ekf_localizer.report.time_charts import TimeAxis, error_chart, nis_chart, state_chart
 
 FILE_NAME = "report.html"
 LEAST_COVERAGE = 0.8
+HARMLESS_STALE = 2.0  # m of wall; a door or two
 
 
 def write_report(folder: Path, run: Run, summary: Summary, title: str) -> None:
@@ -36,11 +39,13 @@ def write_report(folder: Path, run: Run, summary: Summary, title: str) -> None:
 
 
 def format_report(run: Run, summary: Summary, title: str) -> str:
-    axis, offsets = TimeAxis(run), landmark_offsets(run)
+    axis, offsets, stale = TimeAxis(run), landmark_offsets(run), stale_walls(run)
     misplaced = [offset for offset in offsets if offset.misplaced]
     with style.chart_style():
-        charts = {name: style.to_data_url(chart) for name, chart in _charts(run, axis, offsets)}
-    findings = [*summary.findings, *_own_findings(summary, misplaced)]
+        charts = {
+            name: style.to_data_url(chart) for name, chart in _charts(run, axis, offsets, stale)
+        }
+    findings = [*summary.findings, *_own_findings(summary, misplaced), *_wall_findings(stale)]
     headline, particulars = re.split(r"[.:] ", summary.verdict, maxsplit=1)
     return _template().render(
         title=title.encode(errors="replace").decode(),  # A file's name need not be UTF-8.
@@ -59,9 +64,11 @@ def format_report(run: Run, summary: Summary, title: str) -> str:
     )
 
 
-def _charts(run: Run, axis: TimeAxis, offsets: Sequence[Offset]) -> Iterator[tuple[str, Figure]]:
+def _charts(
+    run: Run, axis: TimeAxis, offsets: Sequence[Offset], stale: Sequence[Wall]
+) -> Iterator[tuple[str, Figure]]:
     """Yield those that the run has data for."""
-    yield "path", path_chart(run, [offset for offset in offsets if offset.misplaced])
+    yield "path", path_chart(run, [offset for offset in offsets if offset.misplaced], stale)
     if errors := compare(run):
         yield "error", error_chart(errors, axis)
     if run.scans.matched.any():
@@ -93,6 +100,16 @@ def _own_findings(summary: Summary, misplaced: Sequence[Offset]) -> Iterator[Fin
             "landmarks moved",
             f"Landmark {worst.landmark.id} is seen {style.length_text(worst.distance)} from its "
             f"place in the map{rest}. Put it back, or mend the map from the table of residuals.",
+        )
+
+
+def _wall_findings(stale: Sequence[Wall]) -> Iterator[Finding]:
+    if length := sum(wall.length for wall in stale):
+        yield Finding(
+            "walls gone",
+            f"Beams pass through {length:,.1f} m of the map's walls, drawn in red on the path. "
+            "Unless that is an open door or glass, take it out of the map, or map that part again.",
+            Level.WARN if length > HARMLESS_STALE else Level.OK,
         )
 
 

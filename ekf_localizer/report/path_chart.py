@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap, Wall
 from ekf_localizer.localization.results import State
 from ekf_localizer.replay.evaluation import ELLIPSE_95, LONGEST_GAP
 from ekf_localizer.replay.run import STATES, Run, Trajectory, Truth
@@ -30,7 +30,7 @@ MOST_DOTS = 20_000
 LEAP = 1.0  # m between two poses, beyond what odometry gave: the vehicle was found elsewhere
 
 
-def path_chart(run: Run, misplaced: Sequence[Offset] = ()) -> Figure:
+def path_chart(run: Run, misplaced: Sequence[Offset] = (), stale: Sequence[Wall] = ()) -> Figure:
     """Frame the path and what was seen from it. Dead reckoning may leave the picture."""
     low, high = _scene(run)
     width, height = (high - low).tolist()
@@ -47,6 +47,7 @@ def path_chart(run: Run, misplaced: Sequence[Offset] = ()) -> Figure:
         _draw_ellipses(axes, run.trajectory, max(width, height))
     in_view = ((run.landmark_map.positions > low) & (run.landmark_map.positions < high)).all(axis=1)
     draw_walls(axes, run.landmark_map.walls, style.INK)
+    draw_walls(axes, stale, style.RED, "no longer fits", 2.5)
     if len(run.landmark_map):
         _draw_landmarks(axes, run.landmark_map, np.flatnonzero(in_view))
     _draw_unmatched(axes, run.unmatched, misplaced)

@@ -97,14 +97,24 @@ class NisWindows(NamedTuple):
 
 def state_chart(run: Run, axis: TimeAxis) -> Figure:
     """Draw a lane for each state, what the scans showed, and the filter's own doubt."""
-    has_poses = len(run.trajectory.stamps) > 0
-    figure, (lanes, counts, *rest) = axis.chart(1.1, 1.1, *[1.1] * has_poses)
+    has_poses, has_landmarks = len(run.trajectory.stamps) > 0, len(run.landmark_map) > 0
+    figure, (lanes, *rest) = axis.chart(*[1.1] * (1 + has_landmarks + has_poses))
     for lane, (state, colour) in enumerate(style.STATE_COLOURS.items()):
         lanes.broken_barh(state_spells(run, state, axis), (lane - 0.35, 0.7), color=colour)
     names = [state.value.replace("_", " ") for state in style.STATE_COLOURS]
     lanes.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.5, -0.5))
+    if has_landmarks:
+        _draw_counts(rest[0], run.scans, axis)
+    if has_poses:
+        doubt, (stamps, _, covariances, _) = rest[-1], run.trajectory
+        stds = np.sqrt(covariances[:, 0, 0] + covariances[:, 1, 1])
+        doubt.plot(*axis.line(stamps, stds), color=style.BLUE, linewidth=0.7)
+        doubt.set(ylabel="position σ", ylim=_decades_round(stds))
+        _logarithmic(doubt, EngFormatter("m"))
+    return figure
 
-    scans = run.scans
+
+def _draw_counts(counts: Axes, scans: Scans, axis: TimeAxis) -> None:
     for label, values, colour in (
         ("seen", scans.observed, style.GREY),
         ("matched", scans.matched, style.BLUE),
@@ -115,14 +125,6 @@ def state_chart(run: Run, axis: TimeAxis) -> Figure:
     counts.set(ylabel="landmarks\nin a scan", ylim=(-0.05 * most, 1.4 * most))
     counts.locator_params(axis="y", integer=True, nbins=4)
     counts.legend(loc="upper right", ncol=2, borderaxespad=0, borderpad=0)
-
-    for doubt in rest:
-        stamps, _, covariances, _ = run.trajectory
-        stds = np.sqrt(covariances[:, 0, 0] + covariances[:, 1, 1])
-        doubt.plot(*axis.line(stamps, stds), color=style.BLUE, linewidth=0.7)
-        doubt.set(ylabel="position σ", ylim=_decades_round(stds))
-        _logarithmic(doubt, EngFormatter("m"))
-    return figure
 
 
 def state_spells(run: Run, state: State, axis: TimeAxis) -> list[tuple[float, float]]:
