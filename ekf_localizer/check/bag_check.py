@@ -109,9 +109,14 @@ def _try_localizing(bag: Bag, roles: Mapping[str, Role], pipeline: Pipeline) -> 
     if not summary.found_pose:
         findings.append(Finding("not localized", summary.verdict, Level.ERROR))
     elif State.LOST in seconds or tracked < LEAST_TRACKING * sum(seconds.values()):
+        remedy = (
+            "Map that part again, or add landmarks there."
+            if pipeline.landmark_map.walls
+            else "Add landmarks there, or mend the map with `survey --map`."
+        )
         message = (
             "The pose is lost at times, or unconfirmed for most of the bag. Run `replay`, and see "
-            "in report.html where. Add landmarks there, or mend the map with `survey --map`."
+            f"in report.html where. {remedy}"
         )
         findings.append(Finding("localized in part", message))
     return Section("Localization", facts, findings)

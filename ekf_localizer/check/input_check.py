@@ -51,8 +51,18 @@ def check_sensor(name: str, tally: Tally) -> Section:
     ]
     if sensor.trial.seating is None:
         facts.append("too little motion to try that mount against the odometry")
-    facts.append(_detection_text(sensor))
-    findings = [*_mount_findings(name, sensor), *_detection_findings(name, sensor)]
+    known = tally.landmark_map
+    has_walls = bool(known and known.walls)
+    findings = list(_mount_findings(name, sensor))
+    if known is None or len(known) or not sensor.is_lidar:
+        facts.append(_detection_text(sensor))
+        findings += _detection_findings(name, sensor, has_walls)
+    if has_walls and not (sensor.is_lidar or len(known or ())):
+        message = (
+            f"{name!r} reports landmarks, and the map holds only walls, which need a LaserScan. "
+            "Add the landmarks to the map, or give the lidar's topic."
+        )
+        findings.append(Finding(f"{name} has nothing to match", message))
     if sensor.is_lidar:  # A detector may well be silent while it sees nothing.
         # With the odometry's first and last stamp, a late start or an early end is a gap too.
         watched = np.append(stamps, tally.odometry[[0, -1], 0]) if len(tally.odometry) else stamps
@@ -125,7 +135,7 @@ def _detection_text(sensor: SensorTally) -> str:
     )
 
 
-def _detection_findings(name: str, sensor: SensorTally) -> Iterator[Finding]:
+def _detection_findings(name: str, sensor: SensorTally, has_walls: bool) -> Iterator[Finding]:
     yield from (Finding(note, note) for note in sensor.detector.notes)
     share = np.count_nonzero(sensor.counts) / len(sensor.counts)
     if not share or (sensor.is_lidar and share < LEAST_SHARE):
@@ -133,7 +143,7 @@ def _detection_findings(name: str, sensor: SensorTally) -> Iterator[Finding]:
             f"{name} sees no landmarks",
             f"Landmarks show in {100 * share:.0f} % of the messages from {name!r}. Put poles or "
             "reflectors within its range and at its height, and check their sizes in the map.",
-            Level.ERROR,
+            Level.OK if has_walls and sensor.is_lidar else Level.ERROR,  # The walls may do.
         )
 
 

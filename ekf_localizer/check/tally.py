@@ -50,7 +50,7 @@ class Tally:
         self.sensors: dict[str, SensorTally] = {}
         self.faults: dict[str, Finding] = {}
         """By cause, whatever the intake held against the inputs at any time."""
-        self._map = landmark_map
+        self.landmark_map = landmark_map
         self._odometry = array("d")
         self._reckoned = Pose()
         self._stamp = self._inspected = 0.0
@@ -83,7 +83,7 @@ class Tally:
 
     def _add_sensed(self, reading: Scan | Observations) -> None:
         if reading.sensor not in self.sensors:
-            self.sensors[reading.sensor] = SensorTally(Detector(self._map), reading.mount)
+            self.sensors[reading.sensor] = SensorTally(Detector(self.landmark_map), reading.mount)
         sensor = self.sensors[reading.sensor]
         seen = sensor.detector.detect(reading) if isinstance(reading, Scan) else reading
         sensor.stamps.append(reading.stamp)

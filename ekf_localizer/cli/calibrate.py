@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if not calibration.values:
         print(
-            f"Nothing is written: landmarks confirmed the pose for under {LEAST_TRACKING:.0f} s. "
+            f"Nothing is written: the map confirmed the pose for under {LEAST_TRACKING:.0f} s. "
             "Check the map, or give --initial-pose."
         )
         return NOTHING_LEARNT

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ekf_localizer.arrays import Floats
 from ekf_localizer.bags.bag import MapFrameIntake, open_bag, read_readings
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
@@ -22,6 +23,10 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.diagnostics import input_findings
 from ekf_localizer.messages.intake import Intake
+from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.replay.replay import replay
+from ekf_localizer.replay.run import Trajectory
+from ekf_localizer.replay.sweeps import is_tight
 from ekf_localizer.report.survey_files import SurveyFiles
 from ekf_localizer.survey.drive import NoLandmarksError, gather
 from ekf_localizer.survey.result import Survey
@@ -43,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--map",
         type=Path,
         metavar="EXISTING",
-        help="a map to extend, whose frame, landmarks and ids are kept",
+        help="a map to extend, whose frame, walls, landmarks and ids are kept",
     )
     parser.add_argument(
         "--align-to-tf",
@@ -82,14 +87,31 @@ def _survey(arguments: argparse.Namespace) -> Survey:
     intake = MapFrameIntake(parameters) if arguments.align_to_tf else Intake(parameters)
     with open_bag(arguments.bag) as bag:
         try:
-            drive = gather(read_readings(bag, read_roles(arguments, bag, parameters), intake))
+            roles = read_roles(arguments, bag, parameters)
+            drive = gather(read_readings(bag, roles, intake))
         finally:  # These may be why there is nothing to survey.
             findings = [*input_findings(intake), *intake.drop_findings.values()]
             warn([*bag.notes, *(finding.message for finding in findings)])
+        if existing and not len(existing):  # No landmark ties the survey to it.
+            run = replay(bag.messages(roles), roles, Pipeline(existing, parameters))
+            path = _path_by_walls(run.trajectory)
+            return survey(drive, parameters).among(existing, path)
     if isinstance(intake, MapFrameIntake):
         path = intake.path()
         return survey(drive, parameters).aligned_to(path)
     return survey(drive, parameters, existing)
+
+
+def _path_by_walls(trajectory: Trajectory) -> Floats:
+    """Return rows of t, x, y and yaw, where the walls fix the pose in every direction."""
+    stamps, poses, covariances, _ = trajectory
+    rows = [row for row, covariance in enumerate(covariances) if is_tight(covariance)]
+    if not rows:
+        raise InputError(
+            "The drive cannot be placed among the walls of the existing map. Check that the map "
+            "is of this site. Then say where the drive starts with --initial-pose."
+        )
+    return np.column_stack([stamps[rows], poses[rows]])
 
 
 def _describe(result: Survey) -> Iterator[str]:
@@ -98,6 +120,8 @@ def _describe(result: Survey) -> Iterator[str]:
     yield f"Followed {distance:,.0f} m of driving in {np.ptp(result.times):,.0f} s."
     if kept := len(result.landmark_map) - len(added):
         yield f"Kept the {kept:,} landmarks of the existing map."
+    if walls := result.landmark_map.walls:
+        yield f"Kept the {len(walls):,} walls of the existing map."
     yield (
         f"Found {len(added):,} {'new ' if kept else ''}landmarks, of which "
         f"{sum(bool(landmark.reflective) for landmark in added):,} are reflective."

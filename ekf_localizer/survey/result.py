@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.health import CONFIRMATION_TIME
@@ -58,6 +59,18 @@ class Survey:
             notes = [*notes, note]
         return replace(self.moved_to(frame), notes=notes)
 
+    def among(self, walled: LandmarkMap, path: Floats) -> Survey:
+        """Return this survey in a map of walls alone, given the same drive's path in that map."""
+        frame, miss = fit_to_path(self.times, self.poses, path)
+        if miss > POOR_ALIGNMENT:
+            raise InputError(
+                f"The path by the map's walls and the surveyed one differ by {miss:.2f} m at the "
+                "median. Check the map with `replay`, or survey a shorter drive."
+            )
+        moved = self.moved_to(frame)
+        joined = LandmarkMap(moved.landmark_map.landmarks, walled.frame_id, walled.walls)
+        return replace(moved, landmark_map=joined)
+
     def moved_to(self, frame: Pose) -> Survey:
         """Return this survey in the parent of `frame`. Only the added landmarks move."""
         landmarks = list(self.landmark_map.landmarks[: len(self.landmark_map) - self.added])
@@ -65,7 +78,9 @@ class Survey:
         rotation = rotations(np.array(frame.yaw))
         return replace(
             self,
-            landmark_map=LandmarkMap(landmarks, self.landmark_map.frame_id),
+            landmark_map=LandmarkMap(
+                landmarks, self.landmark_map.frame_id, self.landmark_map.walls
+            ),
             poses=compose(np.array(frame), self.poses),
             covariances=rotation @ self.covariances @ rotation.T,
             left_out=frame.transform(self.left_out),
@@ -105,7 +120,7 @@ def conclude(
         *existing_notes(solution, anchors, missing),
     ]
     return Survey(
-        LandmarkMap([*existing.landmarks, *added], existing.frame_id),
+        LandmarkMap([*existing.landmarks, *added], existing.frame_id, existing.walls),
         len(added),
         times - lag,
         solution.poses[looks],

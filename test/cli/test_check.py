@@ -53,6 +53,15 @@ def test_a_healthy_bag_and_map_have_no_finding(check):
     assert printed.endswith("No findings.\n")
 
 
+def test_a_map_of_walls_asks_for_no_landmarks(check):
+    hall = replace(make_scenario("hall"), duration=4.0)
+    start = "--initial-pose", *hall.initial_pose
+    status, findings, printed = check(messages(hall), hall.landmark_map, *start)
+    assert "5 walls" in printed
+    assert "landmark" not in printed.lower()
+    assert (status, findings) == (0, [])
+
+
 def test_a_parked_vehicle_is_healthy(check):
     parked = replace(DRIVE, route=replace(DRIVE.route, departure=DRIVE.duration))
     status, _, printed = check(messages(parked))

@@ -6,7 +6,7 @@ import pytest
 
 from ekf_localizer.cli.main import main
 from ekf_localizer.geometry import Pose
-from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.landmarks.map import LandmarkMap, Wall
 from ekf_localizer.landmarks.map_file import format_map, load_map
 from ekf_localizer.replay.run import CSV_HEADER
 from ekf_localizer.report import survey_files
@@ -44,6 +44,26 @@ def run(bag, output, *flags):
 
 def largest_error(path):
     return SITE.tree.query(load_map(path).positions)[0].max()
+
+
+@pytest.mark.parametrize("kept", [0, 8])
+def test_the_walls_of_an_existing_map_are_kept_and_set_the_frame(kept, bag, tmp_path):
+    existing, output, walls = tmp_path / "old.yaml", tmp_path / "new.yaml", SCENARIO.site.outlines()
+    existing.write_text(format_map(LandmarkMap(SCENARIO.site.landmarks[:kept], "site", walls)))
+    roughly = np.add(SCENARIO.initial_pose, (0.1, -0.1, 0.03))
+    assert run(bag, output, "--map", existing, "--initial-pose", *roughly) == 0
+    extended = load_map(output)
+    assert (extended.frame_id, len(extended.walls)) == ("site", len(walls))
+    assert len(extended) > 12
+    assert largest_error(output) < 0.03
+
+
+def test_walls_of_another_site_are_refused(bag, tmp_path, capsys):
+    elsewhere = Wall(np.array([[500.0, 0.0], [503.0, 0.0], [503.0, 1.0]]))
+    (tmp_path / "old.yaml").write_text(format_map(LandmarkMap([], walls=[elsewhere])))
+    flags = "--map", tmp_path / "old.yaml", "--initial-pose", *SCENARIO.initial_pose
+    assert run(bag, tmp_path / "new.yaml", *flags) == 2
+    assert "cannot be placed among the walls" in capsys.readouterr().err
 
 
 def test_it_writes_the_map_its_picture_and_the_poses(bag, tmp_path, capsys):
