@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import recoveries
-from ekf_localizer.geometry import Pose, follow_arc
+from ekf_localizer.geometry import Pose, follow_arc, wrap
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import Parameters
@@ -28,6 +28,7 @@ class Track(NamedTuple):
     times: np.ndarray
     errors: np.ndarray
     covariances: np.ndarray
+    yaw_errors: np.ndarray
 
     def rmse(self, since=2.0):
         return np.sqrt(np.mean(np.sum(self.errors[self.times >= since] ** 2, axis=1)))
@@ -45,9 +46,9 @@ def track(run, readings=None, parameters=None):
     localizer = Localizer(run.landmark_map, parameters or Parameters(wheelbase=run.wheelbase))
     localizer.set_pose(run.initial_pose)
     estimates = feed(localizer, readings or run.readings())
-    stamps, poses, covariances, _ = map(np.array, zip(*estimates, strict=True))
-    errors = (poses - run.truth(stamps))[:, :2]
-    return Track(localizer, stamps - run.start_stamp, errors, covariances)
+    stamps, poses, covariances, *_ = map(np.array, zip(*estimates, strict=True))
+    errors, times = poses - run.truth(stamps), stamps - run.start_stamp
+    return Track(localizer, times, errors[:, :2], covariances, wrap(errors[:, 2]))
 
 
 def avenue(length):
