@@ -20,12 +20,14 @@ from ekf_localizer.cli.arguments import (
     warn,
 )
 from ekf_localizer.errors import InputError
+from ekf_localizer.geometry import wrap
 from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.localization.results import State
 from ekf_localizer.messages.diagnostics import input_findings
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.replay.replay import replay
-from ekf_localizer.replay.run import Trajectory
+from ekf_localizer.replay.run import STATES, Trajectory
 from ekf_localizer.replay.sweeps import is_tight
 from ekf_localizer.report.survey_files import SurveyFiles
 from ekf_localizer.survey.drive import NoLandmarksError, gather
@@ -33,6 +35,7 @@ from ekf_localizer.survey.result import Survey
 from ekf_localizer.survey.surveyor import survey
 
 NO_LANDMARKS = 1
+LEAP = 0.5  # m and rad from one pose to the next
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -104,8 +107,12 @@ def _survey(arguments: argparse.Namespace) -> Survey:
 
 def _path_by_walls(trajectory: Trajectory) -> Floats:
     """Return rows of t, x, y and yaw, where the walls fix the pose in every direction."""
-    stamps, poses, covariances, _ = trajectory
-    rows = [row for row, covariance in enumerate(covariances) if is_tight(covariance)]
+    stamps, poses, covariances, states = trajectory
+    # A confirmation vouches for the poses that led up to it, back to the last leap.
+    steps = np.diff(poses, axis=0, prepend=poses[:1])
+    legs = (np.hypot(steps[:, 0], steps[:, 1]) + np.abs(wrap(steps[:, 2])) > LEAP).cumsum()
+    confirmed = np.flatnonzero(np.isin(legs, legs[states == STATES.index(State.TRACKING)]))
+    rows = [row for row in confirmed if is_tight(covariances[row])]
     if not rows:
         raise InputError(
             "The drive cannot be placed among the walls of the existing map. Check that the map "
