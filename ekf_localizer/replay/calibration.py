@@ -9,6 +9,7 @@ import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.localization.results import Learnt, State
+from ekf_localizer.measurements import posts
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import LEVEL_UNIT, Parameters
 from ekf_localizer.parameters.loading import (
@@ -24,6 +25,7 @@ from ekf_localizer.replay.run import Run
 HEADING = "Written by ekf-localizer calibrate."
 LEAST_TRACKING = 3.0  # s
 DIGITS = 4
+BY_LANDMARKS_ONLY = ("range_scale", "range_bias", *posts.NOISES)
 
 Drive = Callable[[Parameters], tuple[Run, Pipeline]]
 """Replays the same messages with these parameters."""
@@ -37,7 +39,13 @@ class Calibration(NamedTuple):
 
     @property
     def undetermined(self) -> list[str]:
-        return [name for name, learnt in self.values.items() if not learnt.determined]
+        """What a better drive could determine, on this map."""
+        beyond = () if len(self.run.landmark_map) else BY_LANDMARKS_ONLY
+        return [
+            name
+            for name, learnt in self.values.items()
+            if not (learnt.determined or name.rpartition(".")[2] in beyond)
+        ]
 
 
 def calibrate(drive: Drive, parameters: Parameters) -> Calibration:

@@ -41,6 +41,18 @@ def test_the_file_holds_the_simulated_errors_and_the_users_settings_but_no_pose(
     assert not parameters.set_initial_pose
 
 
+def test_walls_calibrate_the_odometry_and_no_drive_is_asked_for_what_they_cannot(tmp_path, capsys):
+    hall = replace(make_scenario("hall", 1), duration=10.0)
+    write_recording(hall, tmp_path)
+    flags = "-p", "wheelbase:=0.6", "--initial-pose", *hall.initial_pose
+    assert run("calibrate", tmp_path, tmp_path / "params.yaml", *flags) == 0
+    odometry = load_parameters(tmp_path / "params.yaml")[0].odometry
+    # The drive keeps near 1 m/s, so it shows the sum of these two far better than either.
+    at_that_speed = odometry.speed_scale + odometry.speed_bias
+    assert at_that_speed == pytest.approx(hall.odometer.speed_scale, abs=0.005)
+    assert "range_" not in capsys.readouterr().out
+
+
 def test_replay_is_more_accurate_with_the_file(recording, calibration, tmp_path):
     def error(*more):
         assert (

@@ -54,7 +54,7 @@ def test_a_healthy_bag_and_map_have_no_finding(check):
 
 
 def test_a_map_of_walls_asks_for_no_landmarks(check):
-    hall = replace(make_scenario("hall"), duration=4.0)
+    hall = replace(make_scenario("hall", seed=1), duration=4.0)
     start = "--initial-pose", *hall.initial_pose
     status, findings, printed = check(messages(hall), hall.landmark_map, *start)
     assert "5 walls" in printed
