@@ -78,7 +78,6 @@ def switches() -> dict[str, list[Change]]:
         **{name: [_silenced(name)] for name in bicycle.NOISES},
         "slip": [(correction, "JOLT_TIME", math.inf)],
         "jolts": [(correction, "JOLT_ODDS", -math.inf), (view, "JOLT_ODDS", -math.inf)],
-        "latency reopened by a jolt": [(correction, "JOLTED_LATENCY", 0.0)],
         "widening of priors": [(Belief, "widen_priors", lambda *_: None)],
         "steadied Jacobian": [_rewritten(bicycle, "motion_jacobian", steady, raw)],
         "stand-in for velocity changes": [(odometer, "STAND_IN", 0.0)],

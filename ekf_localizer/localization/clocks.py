@@ -25,7 +25,7 @@ ODOMETRY_LAGS: dict[str, Mixture] = {
 """Seconds by which odometry trails the motion, for each value of `trusted_clock`."""
 STAMPED_BEAMS = ((0.65, 0.0), (0.05, 0.5), (0.3, 1.0))
 """How often drivers stamp the beam at each share of the sweep."""
-LOOSE_STAMPS: Mixture = ((1.0, 0.05, 0.15),)
+LOOSE_STAMPS: Mixture = ((0.85, 0.05, 0.15), (0.15, 0.2, 0.4))
 """Seconds by which stamps are late that are meant for no beam, and how often they are:"""
 LOOSE_LIDARS, LOOSE_DETECTORS, LOOSE_IF_DISTRUSTED = 0.1, 0.5, 0.8
 DELAYS: Mixture = ((0.75, 0.015, 0.03), (0.25, 0.05, 0.25))

@@ -70,9 +70,9 @@ class WallHealth:
         beams = witnesses(glimpse.beams)
         verdict = self._map.walls.judge(beams, glimpse.base.compose(glimpse.mount), errors)
         self._odds = min(max(self._odds + verdict.evidence * seconds / MEMORY, LOST), SUREST)
-        self._share = verdict.hits / max(verdict.count, 1)
+        self._share = verdict.hits / max(verdict.total, 1)
         # No rival can lead by more than this pose falls short of a perfect fit.
-        shortfall = ENDS_ON_WALL * verdict.count - verdict.evidence
+        shortfall = ENDS_ON_WALL * verdict.total - verdict.evidence
         usual = self._usual_shortfalls.get(sensor, shortfall if self._is_unrivalled else 0.0)
         if verdict.hits >= LEAST_BEAMS and shortfall < usual + LEAD:
             self._is_unrivalled |= self._search is None

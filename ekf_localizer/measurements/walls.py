@@ -6,12 +6,14 @@ measurement, however many they are.
 
 from __future__ import annotations
 
+import cmath
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import Wall
 from ekf_localizer.measurements.segments import Segments
@@ -28,6 +30,8 @@ BASIN = np.diag([0.03, 0.03, 0.01]) ** 2  # m, m, rad: the weights start at leas
 NARROWING = 0.25  # of their variance, with each iteration
 MOST_ITERATIONS = 12
 LEAST_ERROR = 0.001  # m
+FAINT = 0.04  # m/s, rad/s and share of the speed, by which the velocity may be off
+PARALLEL = 0.05  # rad by which the pieces of one straight wall may differ in a map
 PASSING = 0.25  # m that a beam must go on beyond a wall
 LENIENCE = 0.01  # m more in the weights' width, as the errors of real maps have long tails
 ALIKE = 0.02  # m; a fit that is closer than this says no more for a pose
@@ -66,7 +70,7 @@ class Verdict(NamedTuple):
 
     hits: float
     passes: int
-    count: int
+    total: int
 
     @property
     def evidence(self) -> float:
@@ -112,15 +116,20 @@ class Walls:
         """
         pose, doubt = np.array([*(start or expected), *velocity]), BASIN + covariance
         prior, doubt = np.linalg.inv(doubt), 9 * BASIN if start else doubt
+        speed = math.hypot(*velocity[:2])
         for _ in range(MOST_ITERATIONS):
             sums = self._segments.sum_up(
                 beams, pose, doubt, errors.beam + errors.piece + LENIENCE**2
             )
             counts, means = sums[:, 0], sums / sums[:, :1]
             misses, jacobians = means[:, 1], means[:, 2:8]
+            # An approach that may be all error would only teach that the sweep takes no time.
+            approaches = np.abs(jacobians[:, :3].dot(pose[3:]))
+            jacobians[:, -1] *= approaches > FAINT * (1 + speed + np.abs(jacobians[:, 2]))
             variances = errors.piece + means[:, 9] + errors.beam / counts
             spreads = variances + (jacobians[:, :3].dot(doubt) * jacobians[:, :3]).sum(axis=1)
             trust = np.minimum(counts, 1.0) / (1 + misses**2 / (9 * (spreads + LENIENCE**2))) ** 2
+            _straighten(jacobians[:, :2], trust / variances)
             weighted = jacobians.T * (trust / variances)
             information, pull = weighted.dot(jacobians), -weighted.dot(misses)
             sensor, drift = Pose(*pose[:3].tolist()), pose[:3] - expected
@@ -149,6 +158,15 @@ class Walls:
         variance = max(errors.beam + errors.piece, ALIKE**2)
         verdicts = self._segments.judge(beams, np.array(sensor), variance, PASSING)
         return Verdict(float(verdicts.clip(0).sum()), int((verdicts < 0).sum()), len(beams))
+
+
+def _straighten(normals: Floats, weights: Floats) -> None:
+    """Make normals parallel if they nearly are, or their errors would fix the place along them."""
+    squares = np.square(as_complex(normals.copy()))  # Opposite normals have the same square.
+    total = squares.dot(weights)
+    if abs(total) > (1 - 2 * PARALLEL**2) * np.abs(squares).dot(weights):
+        across = cmath.sqrt(total / abs(total))
+        normals[:] = normals.dot((across.real, across.imag))[:, None] * (across.real, across.imag)
 
 
 def _errors_shown(sums: Floats, misses: Floats, assumed: WallErrors) -> WallErrors:

@@ -31,14 +31,14 @@ REPEATING = Finding(
 STATE_MEANINGS = {
     State.SEARCHING: (
         "No pose is published, because none is known yet.",
-        "Drive to where more landmarks are in view, or give an initial pose.",
+        "Drive to where more of the map is in view, or give an initial pose.",
     ),
     State.DEAD_RECKONING: (
-        "No landmark has confirmed the pose lately, so it drifts with the odometry.",
+        "Nothing in the map has confirmed the pose lately, so it drifts with the odometry.",
         "If this lasts, add landmarks here.",
     ),
     State.LOST: (
-        "What is seen contradicts the pose, so map → odom is withheld.",
+        "What is seen contradicts the pose, or it has drifted too far, so map → odom is withheld.",
         "Check that the map is this site's, or give an initial pose.",
     ),
 }

@@ -46,7 +46,7 @@ class BranchAndBound:
             if self.work > work:
                 return root
             self._visit(roots[root, 0], roots[root, 1], roots[root, 2], level)
-        return roots.shape[0]
+        return len(roots)
 
     def _visit(self, x: float, y: float, yaw: float, level: int) -> None:
         score = self._score(x, y, yaw, level)
@@ -83,7 +83,7 @@ class BranchAndBound:
                 self.work += point + 8
                 return 0.0
         self.work += count + 8
-        return 1 - lost / (1.0 * FULL * count)
+        return float(1 - lost / (1.0 * FULL * count))
 
     def _keep(self, x: float, y: float, yaw: float, score: float) -> None:
         """Put a pose in place of a worse one nearby, or else of the worst of all."""
