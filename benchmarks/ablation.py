@@ -101,7 +101,6 @@ def switches() -> dict[str, list[Change]]:
         "clock steps": [(view, "allow_clock_step", lambda *_: None)],
         "mount doubt": [(forecast, "mount_doubt", lambda *_: np.zeros(3))],
         "outlier weights": [(correction, "outlier_variances", lambda values, _: (0 * values, {}))],
-        "iterated update": [(correction, "ITERATIONS", 1)],
         "coarseness test": [(view, "DECIDED", (math.inf, math.inf))],
     }
 

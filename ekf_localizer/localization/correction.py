@@ -31,8 +31,6 @@ from ekf_localizer.measurements import posts, range_bearing
 from ekf_localizer.motion import bicycle
 
 YAW = 2  # in the state
-ITERATIONS = 4
-CURVATURE = 0.001  # m; one iteration is enough while a range circle bends less within the step
 REJECTION = 8.0  # standard deviations from what all the others say
 SETTLED = 0.05  # m by which a parked pose may be corrected before its Jacobians are renewed
 COMMON_WEIGHT = 0.1  # of one scan
@@ -65,31 +63,20 @@ def correct(belief: Belief, view: View, matched: Matched) -> tuple[list[int], fl
     shares[levels][part] = nominal[0] * state.noise.factors[levels][part, None]
 
     linearize = measurement_model(belief, view, matched, distortions)
-    nearest = min(view.observations.ranges.tolist())
-    innovation, surprises = update(belief, linearize, shares, nearest)
+    innovation, surprises = update(belief, linearize, shares)
     rejected = {row // 2 for row, surprise in surprises.items() if surprise > REJECTION}
     nis = float(innovation.information.dot(innovation.values).dot(innovation.values))
     return sorted(rejected), nis
 
 
 def update(
-    belief: Belief, linearize: Linearization, shares: Floats, nearest: float, outliers: int = 2
+    belief: Belief, linearize: Linearization, shares: Floats, outliers: int = 2
 ) -> tuple[Innovation, dict[int, float]]:
     """Fuse any measurement, allowing for a jolt and for outliers. Return how far out those were."""
     state, variances = belief.state, shares.sum(axis=0)
 
-    def invariantly(mean: Floats) -> tuple[Floats, Floats]:
-        residuals, jacobian = linearize(mean)
-        if mean is not state.mean and not belief.parked:
-            jacobian[:, YAW] += jacobian.dot(_turning_lever(belief, mean - state.mean))
-        return residuals, jacobian
-
     def innovate(noise: Floats) -> Innovation:
-        arguments = state.gaussian, invariantly, identity(len(noise)) * noise
-        first = kalman.innovate(*arguments, 1)
-        step = first.gain[:YAW].dot(first.values)
-        is_straight = step.dot(step) < 2 * CURVATURE * nearest
-        return first if is_straight else kalman.innovate(*arguments, ITERATIONS)
+        return kalman.innovate(state.gaussian, linearize, identity(len(noise)) * noise, 1)
 
     innovation = innovate(variances)
     odds = JOLT_ODDS + jump_evidence(

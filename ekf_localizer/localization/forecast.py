@@ -6,6 +6,7 @@ it is the vehicle or the mount that is crooked.
 
 from __future__ import annotations
 
+import cmath
 import math
 
 import numpy as np
@@ -48,14 +49,18 @@ class Forecast:
     def _spread(self, travel: bicycle.Travel, time: float, odometer: Odometer) -> Floats:
         belief = self.belief
         _, by_state, by_motion, shares = move(belief, travel, time - belief.time, self._wheelbase)
-        velocity = by_motion.dot(belief.velocity(odometer, time))
+        steady = belief.velocity(odometer, time)
+        velocity = by_motion.dot(steady)
         # What is unknown of a latency cancels where the lag shares it with the scan's time.
         for sensor, exactness in self._lag.exactness.items():
             slope = (sensor == belief.clock) - exactness
             by_state[:, belief.state_of(sensor, "latency")] = slope * velocity
         variances = shares.sum(axis=0) + travel.unseen + self._own_frame_variances
         covariance: Floats = by_state.dot(belief.state.covariance).dot(by_state.T)
-        columns = np.column_stack([by_motion, velocity])
+        # The lag's chief alternative is none, which lies along the chord of the arc to the stamp.
+        ahead, left, turn = np.add(steady, belief.velocity(odometer, time - self._lag.seconds)) / 2
+        chord = complex(ahead, left) * cmath.exp(-0.5j * turn * self._lag.seconds)
+        columns = np.column_stack([by_motion, by_motion.dot((chord.real, chord.imag, turn))])
         covariance += (columns * (*variances, self._lag.variance)).dot(columns.T)
         # A doubt about how far round some centre the vehicle is bends the ellipse towards it.
         bend = np.array((covariance.item(1, 2), -covariance.item(0, 2), 0.0))

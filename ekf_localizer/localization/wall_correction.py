@@ -135,7 +135,7 @@ def _fuse(belief: Belief, view: View, fit: Fit) -> None:
         jacobian[:, sweep], jacobian[:, state.spans[block]] = root[:, -1], by_distortion
         return measured - root.dot(change) - by_distortion.dot(mean[state.spans[block]]), jacobian
 
-    update(belief, linearize, shares, math.inf, outliers=0)
+    update(belief, linearize, shares, outliers=0)
 
 
 def _sensor_pose(belief: Belief, view: View, mean: Floats) -> tuple[Pose, Floats]:

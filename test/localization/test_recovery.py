@@ -81,11 +81,18 @@ def test_a_second_lidar_that_sees_only_people_raises_no_doubt():
 
 
 @pytest.mark.parametrize("name", ["yard", "lattice"])
-def test_a_blind_vehicle_dead_reckons_and_is_never_lost(name):
+def test_a_blind_vehicle_dead_reckons_while_it_is_sure_enough(name):
     scenario = replace(make_scenario(name), duration=24.0, blind=(3.0, 23.0))
-    _, run = drive(scenario)
+    _, run = drive(scenario, max_position_std=100.0)
     assert states(run) == [DEAD_RECKONING, TRACKING, DEAD_RECKONING, TRACKING]
     assert recovery(scenario, run).last_wrong == 0
+
+    _, limited = drive(scenario)
+    assert states(limited) == [DEAD_RECKONING, TRACKING, DEAD_RECKONING, LOST, TRACKING]
+    for free, one in zip(run, limited, strict=True):
+        is_adrift = free.state is DEAD_RECKONING and free.covariance.diagonal()[:2].max() > 1.0
+        assert (one.state is LOST) == is_adrift
+        assert one.pose == free.pose
 
 
 @pytest.mark.parametrize("departure", [1.0, -3.0])
