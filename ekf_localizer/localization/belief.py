@@ -55,12 +55,12 @@ class Misplacement(NamedTuple):
     landmark: int
 
 
-GIVEN_SHARE = 0.2  # of the doubt remains, or an hour's drift if that is less
+GIVEN_SHARE = 0.1  # of the doubt remains, or an hour's drift if that is less
 DETERMINED_SHARE = 0.6  # of the prior standard deviation
 DETERMINED_EVIDENCE = 2.0  # degrees of freedom
 SURPRISE = 4.0  # standard deviations
 WIDENING = 3.0**2
-LEAST_SHOWN = 0.002  # of a prior's variance
+LEAST_SHOWN = 0.02  # of a prior's variance; less may be only the work of errors in a Jacobian
 USUAL_MAP_ERROR = 0.02  # m
 
 
@@ -204,7 +204,7 @@ class Belief:
         states = state.indices([ODOMETRY])
         priors, squares = state.prior_variances[states], (state[ODOMETRY] - means) ** 2
         shown = 1 - state.covariance.diagonal()[states] / priors
-        (wrong,) = ((squares > SURPRISE**2 * priors * shown) & (shown > LEAST_SHOWN)).nonzero()
+        (wrong,) = (squares > SURPRISE**2 * priors * shown.clip(LEAST_SHOWN)).nonzero()
         if len(wrong):
             state.change_priors(states[wrong], WIDENING * priors[wrong], means[wrong])
             state.noise = state.noise.restarted()  # These drift, so the past no longer adds up.

@@ -55,7 +55,9 @@ def landmark_offsets(run: Run) -> list[Offset]:
     for index, rows in _by_landmark(*_near_misses(run)).items():
         together = rows[np.hypot(*(rows - np.median(rows, axis=0)).T) < SAME_PLACE]
         if len(together) >= max(FEWEST_SIGHTINGS, len(rows) / 2, len(matches.get(index, ()))):
-            found[index] = _offset(landmarks[index], together, False)
+            # Those that matched are the nearest of them, and to leave them out would overstate it.
+            every = np.concatenate([together, matches.get(index, together[:0])])
+            found[index] = _offset(landmarks[index], every, False)
     judged = (each._replace(misplaced=_stands_out(each, typical)) for each in found.values())
     return sorted(judged, key=lambda offset: (not offset.misplaced, -offset.distance))
 
