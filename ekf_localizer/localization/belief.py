@@ -197,17 +197,16 @@ class Belief:
 
         Most vehicles have small errors and a few have huge ones, which no one Gaussian allows for.
         """
-        state, means = (
-            self.state,
-            np.array([prior.mean for prior in _odometry_group(parameters).starts]),
-        )
-        states = state.indices([ODOMETRY])
+        state, starts = self.state, _odometry_group(parameters).starts
+        states, means = state.indices([ODOMETRY]), np.array([prior.mean for prior in starts])
         priors, squares = state.prior_variances[states], (state[ODOMETRY] - means) ** 2
         shown = 1 - state.covariance.diagonal()[states] / priors
-        (wrong,) = (squares > SURPRISE**2 * priors * shown.clip(LEAST_SHOWN)).nonzero()
-        if len(wrong):
-            state.change_priors(states[wrong], WIDENING * priors[wrong], means[wrong])
-            state.noise = state.noise.restarted()  # These drift, so the past no longer adds up.
+        surprises = (shown > 0) * squares / (priors * shown.clip(LEAST_SHOWN))
+        if surprises.max() > SURPRISE**2:
+            # These drift, so only one at a time is sure to leave the covariance positive.
+            worst = [surprises.argmax()]
+            state.change_priors(states[worst], WIDENING * priors[worst], means[worst])
+            state.noise = state.noise.restarted()
 
     def retune(self, old: Parameters, new: Parameters) -> None:
         """Start afresh each value whose parameter changed."""

@@ -42,10 +42,10 @@ def test_the_evidence_for_a_jump_is_the_ratio_of_two_gaussian_densities():
         for variances in (np.zeros(2), *JUMPS)
     ]
     expected = np.subtract(densities[1:], densities[0])
-    assert jump_evidence(innovation, BY_JUMP, JUMPS) == pytest.approx(expected)
+    assert jump_evidence(innovation, BY_JUMP, JUMPS, 2) == pytest.approx(expected)
 
 
 def test_one_wild_value_is_no_jump_but_many_that_agree_are():
     for values in 50 * np.eye(8):
-        assert jump_evidence(innovation_of(values), BY_JUMP, JUMPS).max() < 0
-    assert jump_evidence(innovation_of(BY_JUMP @ (6.0, -6.0)), BY_JUMP, JUMPS).max() > 10
+        assert jump_evidence(innovation_of(values), BY_JUMP, JUMPS, 2).max() < 0
+    assert jump_evidence(innovation_of(BY_JUMP @ (6.0, -6.0)), BY_JUMP, JUMPS, 2).max() > 10
