@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.recording import NAMES, RECORDINGS, Recording
+from benchmarks.recording import GRIDS, NAMES, RECORDINGS, Recording
 from benchmarks.textbook import Noise, textbook_poses
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.parameters.definitions import Parameters
@@ -80,4 +80,5 @@ def main(folders: list[Path]) -> None:
 
 
 if __name__ == "__main__":
-    main([Path(name) for name in sys.argv[1:]] or [RECORDINGS / name for name in NAMES])
+    usual = [*NAMES, *(f"{name}/grid.yaml" for name in GRIDS)]
+    main([Path(name) for name in sys.argv[1:]] or [RECORDINGS / name for name in usual])

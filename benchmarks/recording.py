@@ -33,6 +33,8 @@ NAMES = (
     "gazebo_poles",
     "warehouse_reflectors",
 )
+GRIDS = ("agv_hall", "agv_floor", "intel_lab", "freiburg_079")
+"""The recordings that have a grid.yaml."""
 SETTLING = 2.0  # s that are not scored
 
 

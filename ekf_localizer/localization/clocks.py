@@ -34,7 +34,7 @@ BOTH_OFF = 0.01  # s by which odometry may be off as well, where a sensor's stam
 CAUTION = 2.0  # on the variance of a latency, whose early estimates have heavy tails
 PLAIN = 4.0  # standard deviations
 SHARPNESS = 3  # Odds to this power follow a clear favourite exactly, and still change smoothly.
-UNSHOWN_SHARE = 0.45  # of its doubt, by which a latency that seems to be none is allowed for
+UNSHOWN_SHARE = 0.38  # of its doubt, by which a latency that seems to be none is allowed for
 CREDIBLE = 0.03  # The probability from which the covariance holds an alternative,
 HELD_WITHIN = 1.45  # within so many standard deviations.
 

@@ -84,10 +84,10 @@ def test_points_on_the_walls_give_their_frame_from_anywhere(seed):
     starts, ends = lines[random.integers(len(lines), size=80)].swapaxes(0, 1)
     frame = Pose(*random.uniform((-7, -4, -3), (7, 4, 3)))
     points = Pose().relative_to(frame).transform(starts + random.random((80, 1)) * (ends - starts))
-    steps = Field(Walls(outlines)).anywhere(points)
-    with pytest.raises(StopIteration) as finished:
-        while True:
-            next(steps)
-    found = finished.value.value
+
+    def search():
+        yield (yield from Field(Walls(outlines)).anywhere(points))
+
+    *_, found = search()
     assert found.is_complete
     assert found.poses[0].relative_to(frame) == pytest.approx((0, 0, 0), abs=0.15)
