@@ -201,9 +201,11 @@ class Belief:
         states, means = state.indices([ODOMETRY]), np.array([prior.mean for prior in starts])
         priors, squares = state.prior_variances[states], (state[ODOMETRY] - means) ** 2
         shown = 1 - state.covariance.diagonal()[states] / priors
-        surprises = (shown > 0) * squares / (priors * shown.clip(LEAST_SHOWN))
+        # Only a value that has as good as stayed constant can have its past weighed anew.
+        drifted = state.drift_rates[states] * bicycle.Travel(*self.totals).duration / priors
+        surprises = (shown > drifted) * squares / (priors * (shown + drifted).clip(LEAST_SHOWN))
         if surprises.max() > SURPRISE**2:
-            # These drift, so only one at a time is sure to leave the covariance positive.
+            # Only one at a time is sure to leave the covariance positive.
             worst = [surprises.argmax()]
             state.change_priors(states[worst], WIDENING * priors[worst], means[worst])
             state.noise = state.noise.restarted()
