@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, State
-from ekf_localizer.readings import Observations, Odometry, Scan
+from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
 
-Reading = Odometry | Scan | Observations
+Reading = Odometry | Gyro | Scan | Observations
 
 WRONG_DISTANCE, WRONG_TURN = 0.5, 0.25  # m and rad
 
@@ -32,6 +32,8 @@ def estimates(localizer: Localizer, readings: Iterable[Reading]) -> Iterator[Est
             localizer.add_scan(reading)
         elif isinstance(reading, Observations):
             localizer.add_observations(reading)
+        elif isinstance(reading, Gyro):
+            localizer.add_gyro(reading)
         elif estimate := localizer.add_odometry(reading):
             yield estimate
 

@@ -31,6 +31,13 @@ class Odometry(NamedTuple):
         return self.speed, self.lateral_speed, self.yaw_rate
 
 
+class Gyro(NamedTuple):
+    """The rate about the base's vertical, counter-clockwise as seen from above."""
+
+    stamp: float
+    yaw_rate: float
+
+
 @dataclass(frozen=True)
 class Scan:
     """One lidar sweep, with angles counter-clockwise as seen from above the vehicle."""

@@ -15,7 +15,7 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.results import Learnt
 from ekf_localizer.localization.sensor import Sensor, SensorValues
 from ekf_localizer.measurements import posts
-from ekf_localizer.motion import bicycle
+from ekf_localizer.motion import bicycle, gyro
 from ekf_localizer.motion.bicycle import Motion
 from ekf_localizer.motion.odometer import Odometer, Totals
 from ekf_localizer.parameters.definitions import Parameters, SensorErrors, sensor_key
@@ -27,6 +27,7 @@ SLIP = "slip"
 """The passing error of the velocity: ahead, left and round."""
 ODOMETRY = "odometry"
 """`bicycle.CALIBRATION`; as a block of noise levels, `bicycle.NOISES`."""
+GYRO = "gyro"
 
 
 class SensorBlock(NamedTuple):
@@ -100,7 +101,8 @@ class Belief:
         belief = cls(time, totals, BlockState())
         belief.state.add(POSE, [Prior(0.0, 1.0)] * 3)
         belief.state.add(SLIP, [FIXED] * 3)
-        _odometry_group(parameters).add_to(belief.state)
+        for group in belief._groups(parameters):
+            group.add_to(belief.state)
         return belief
 
     def copy(self) -> Belief:
@@ -193,13 +195,14 @@ class Belief:
         self.state.restart(self.state.indices([SLIP]), np.zeros(3), np.eye(3) * FIXED.std**2)
 
     def widen_priors(self, parameters: Parameters) -> None:
-        """Let go of what was assumed of the odometry where the drive contradicts it.
+        """Let go of what was assumed of wheels and gyro where the drive contradicts it.
 
         Most vehicles have small errors and a few have huge ones, which no one Gaussian allows for.
         """
-        state, starts = self.state, _odometry_group(parameters).starts
-        states, means = state.indices([ODOMETRY]), np.array([prior.mean for prior in starts])
-        priors, squares = state.prior_variances[states], (state[ODOMETRY] - means) ** 2
+        state, groups = self.state, (_odometry_group(parameters), _gyro_group(parameters))
+        states = state.indices([ODOMETRY, GYRO])[:-1]  # A latency is too far from linear for this.
+        means = np.array([prior.mean for group in groups for prior in group.starts])[:-1]
+        priors, squares = state.prior_variances[states], (state.mean[states] - means) ** 2
         shown = 1 - state.covariance.diagonal()[states] / priors
         # Only a value that has as good as stayed constant can have its past weighed anew.
         drifted = state.drift_rates[states] * bicycle.Travel(*self.totals).duration / priors
@@ -237,6 +240,7 @@ class Belief:
 
     def _groups(self, parameters: Parameters) -> Iterator[_Group]:
         yield _odometry_group(parameters)
+        yield _gyro_group(parameters)
         for frame, sensor in self.sensors.items():
             yield _sensor_group(parameters, frame, sensor)
 
@@ -249,7 +253,7 @@ def starting_prior(usual: Prior, value: float | None) -> Prior:
 
 
 class _Group(NamedTuple):
-    """The odometry or one sensor: its parameters, and its blocks of values and of noise levels."""
+    """The odometry, the gyro or a sensor: its parameters, and its values and noise levels."""
 
     prefix: str
     block: Hashable
@@ -276,10 +280,18 @@ class _Group(NamedTuple):
 
 
 def _odometry_group(parameters: Parameters) -> _Group:
-    usual, given = bicycle.priors(parameters), parameters.odometry
+    return _motion_group(ODOMETRY, bicycle.priors(parameters), bicycle.NOISES, parameters.odometry)
+
+
+def _gyro_group(parameters: Parameters) -> _Group:
+    return _motion_group(GYRO, gyro.PRIORS, gyro.NOISES, parameters.gyro)
+
+
+def _motion_group(
+    block: str, usual: dict[str, Prior], noises: tuple[str, ...], given: object
+) -> _Group:
     starts = [starting_prior(prior, getattr(given, name)) for name, prior in usual.items()]
-    levels = [getattr(given, name) for name in bicycle.NOISES]
-    return _Group("odometry", ODOMETRY, usual, starts, bicycle.NOISES, levels)
+    return _Group(block, block, usual, starts, noises, [getattr(given, name) for name in noises])
 
 
 def _sensor_group(parameters: Parameters, frame: str, sensor: Sensor) -> _Group:

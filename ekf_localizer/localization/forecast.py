@@ -16,9 +16,9 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose, follow_arc, wrap
 from ekf_localizer.localization.belief import ODOMETRY, Belief
 from ekf_localizer.localization.clocks import HELD_WITHIN, Lag
-from ekf_localizer.localization.prediction import move
+from ekf_localizer.localization.movement import motion, move
 from ekf_localizer.motion import bicycle
-from ekf_localizer.motion.odometer import Odometer, travel_between
+from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 
 COVARIANCE_PERIOD = 0.045  # s; within it the covariance hardly grows, and the last one serves
@@ -40,22 +40,21 @@ class Forecast:
 
     def at(self, stamp: float, odometer: Odometer) -> tuple[Pose, Floats]:
         belief, time = self.belief, stamp + self._lag.seconds
-        travel = travel_between(belief.totals, odometer.totals(time))
-        x, y, yaw = follow_arc(self._pose, *belief.motion(travel, time - belief.time))
+        x, y, yaw = follow_arc(self._pose, *motion(belief, odometer, time, self._wheelbase))
         if stamp >= self._covariance_stamp + COVARIANCE_PERIOD:
-            self._covariance, self._covariance_stamp = self._spread(travel, time, odometer), stamp
+            self._covariance, self._covariance_stamp = self._spread(time, odometer), stamp
         return Pose(x, y, wrap(yaw)), self._covariance
 
-    def _spread(self, travel: bicycle.Travel, time: float, odometer: Odometer) -> Floats:
+    def _spread(self, time: float, odometer: Odometer) -> Floats:
         belief = self.belief
-        _, by_state, by_motion, shares = move(belief, travel, time - belief.time, self._wheelbase)
+        _, by_state, by_motion, shares, unseen, _ = move(belief, odometer, time, self._wheelbase)
         steady = belief.velocity(odometer, time)
         velocity = by_motion.dot(steady)
         # What is unknown of a latency cancels where the lag shares it with the scan's time.
         for sensor, exactness in self._lag.exactness.items():
             slope = (sensor == belief.clock) - exactness
             by_state[:, belief.state_of(sensor, "latency")] = slope * velocity
-        variances = shares.sum(axis=0) + travel.unseen + self._own_frame_variances
+        variances = shares.sum(axis=0) + unseen + self._own_frame_variances
         covariance: Floats = by_state.dot(belief.state.covariance).dot(by_state.T)
         # The lag's chief alternative is none, which lies along the chord of the arc to the stamp.
         ahead, left, turn = np.add(steady, belief.velocity(odometer, time - self._lag.seconds)) / 2

@@ -12,6 +12,8 @@ from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization.belief import GYRO
+from ekf_localizer.localization.movement import is_gyro_faulty, twist
 from ekf_localizer.localization.results import (
     UNKNOWN_ID,
     Estimate,
@@ -22,10 +24,10 @@ from ekf_localizer.localization.results import (
 )
 from ekf_localizer.localization.sensor import LONGEST_SWEEP
 from ekf_localizer.localization.supervisor import Supervisor
-from ekf_localizer.localization.timeline import Timeline
+from ekf_localizer.localization.timeline import WINDOW, Timeline
 from ekf_localizer.localization.wall_correction import WallMap
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import NO_ID, UNMATCHED, Observations, Odometry, Scan
+from ekf_localizer.readings import NO_ID, UNMATCHED, Gyro, Observations, Odometry, Scan
 
 TIGHTEST_GUESS = np.array([0.15, 0.15, 0.07])  # m, m, rad: nobody places a vehicle better by hand.
 LOOSEST_GUESS = np.array([100.0, 100.0, math.pi])
@@ -33,6 +35,8 @@ LEAST_INDEPENDENCE = 1e-3  # The least eigenvalue of usable correlations.
 BEYOND_THE_MAP = 10.0  # m outside its landmarks at which a lost vehicle may be
 MEMORY = 0.98  # The share of the match statistics that outlasts a scan.
 KEPT_RESULTS = 256  # The newest, for a caller that seldom takes them.
+SILENT_GYRO = "The gyro has stopped, so the wheels alone say how the vehicle turns"
+FAULTY_GYRO = "The gyro disagrees with the scans: check its frame in TF, its unit and its mounting"
 
 
 class Localizer:
@@ -77,10 +81,19 @@ class Localizer:
             covariance = covariance + self._anywhere
         elif not self._supervisor.timeline.matching:
             return None
-        timeline, velocity = self._supervisor.timeline, None
-        if with_velocity:
-            velocity = timeline.belief.velocity(timeline.odometer, timeline.now)
-        return Estimate(odometry.stamp, pose, covariance, state, velocity)
+        estimate, timeline = (
+            Estimate(odometry.stamp, pose, covariance, state),
+            self._supervisor.timeline,
+        )
+        if not with_velocity:
+            return estimate
+        wheelbase = self._parameters.wheelbase
+        velocity, variances = twist(timeline.belief, timeline.odometer, timeline.now, wheelbase)
+        return estimate._replace(velocity=velocity, velocity_variances=variances)
+
+    def add_gyro(self, gyro: Gyro) -> None:
+        if self._supervisor:
+            self._supervisor.timeline.add_gyro(gyro)
 
     def add_scan(self, scan: Scan) -> None:
         if self._is_echo(scan):
@@ -142,7 +155,9 @@ class Localizer:
         """Return the calibration and the noise levels, under their parameters' names."""
         if self._supervisor is None:
             return {}
-        return self._supervisor.timeline.belief.learnt(self._parameters)
+        timeline = self._supervisor.timeline
+        learnt, has_gyro = timeline.belief.learnt(self._parameters), timeline.odometer.gyro
+        return {name: it for name, it in learnt.items() if has_gyro or not name.startswith(GYRO)}
 
     def statistics(self) -> Statistics:
         seen, matches, nis = self._recent
@@ -150,7 +165,11 @@ class Localizer:
         notes = [note for detector in self._detectors.values() for note in detector.notes]
         if self._supervisor is None:
             return Statistics(*rates, {}, [], notes)
-        faults = self._supervisor.map_faults
+        faults, timeline = self._supervisor.map_faults, self._supervisor.timeline
+        if (gyro := timeline.odometer.gyro) and timeline.now > gyro.stamps[-1] + WINDOW:
+            notes.append(SILENT_GYRO)
+        elif is_gyro_faulty(timeline.belief.state):
+            notes.append(FAULTY_GYRO)
         return Statistics(*rates, faults.moved(), faults.missing(), self._supervisor.notes + notes)
 
     def _apply_scans(self, supervisor: Supervisor) -> None:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.noise import Transition
-from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.localization.belief import ODOMETRY, POSE, SLIP, Belief
+from ekf_localizer.geometry import wrap
+from ekf_localizer.localization.belief import GYRO, POSE, SLIP, Belief
+from ekf_localizer.localization.movement import (
+    TURN,
+    TURN_ERRORS,
+    compare_turns,
+    gyro_latency,
+    is_gyro_faulty,
+    move,
+)
 from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.gyro import GRIP_NOISE
 from ekf_localizer.motion.odometer import Odometer, travel_between
 
 LONGEST_STEP = 0.25  # s; short enough to be one arc
@@ -21,27 +28,6 @@ DISTORTION_TURN = 0.6  # rad turned, after which a sighting's distortion is most
 SLIP_TIME = 0.5  # s in which a passing error of velocity fades
 SLIP_CHANGE = 0.3  # of its own square: the variance by which it changes meanwhile
 CREEP_VARIANCE = 1e-4**2  # m²/s and rad²/s: even a parked vehicle is nudged
-
-
-class Move(NamedTuple):
-    """Where a belief's pose goes in one arc."""
-
-    pose: Pose
-    by_state: Floats
-    by_motion: Floats
-    shares: Floats
-    """(NOISES, 3): the variance that each adds to the motion."""
-
-
-def move(belief: Belief, travel: bicycle.Travel, seconds: float, wheelbase: float) -> Move:
-    state = belief.state
-    pose, by_pose, by_motion = bicycle.move(belief.pose, belief.motion(travel, seconds))
-    by_state = np.zeros((3, len(state)))
-    by_state[:, state.spans[POSE]], by_state[:, state.spans[SLIP]] = by_pose, by_motion * seconds
-    by_calibration = bicycle.motion_jacobian(belief.calibration, travel)
-    by_state[:, state.spans[ODOMETRY]] = by_motion.dot(by_calibration)
-    shares = bicycle.noise_variances(travel, wheelbase) * state.noise.of(ODOMETRY)[:, None]
-    return Move(pose, by_state, by_motion, shares)
 
 
 def predict(
@@ -69,10 +55,16 @@ def _step(
 ) -> None:
     state, totals, seconds = belief.state, odometer.totals(time), time - belief.time
     travel = travel_between(belief.totals, totals)
-    pose, by_state, by_motion, motion_shares = move(belief, travel, seconds, wheelbase)
+    if odometer.gyro and seconds > 0:
+        compare_turns(belief, odometer, time, wheelbase)
+    pose, by_state, by_motion, motion_shares, unseen, weight = move(
+        belief, odometer, time, wheelbase
+    )
     # A latency shifts both ends of the step, so it shows only where the velocity changes.
     if belief.clock is not None and not belief.parked:
-        change = by_motion.dot(odometer.velocity_change(belief.time, time))
+        ahead, left, turn = odometer.velocity_change(belief.time, time)
+        turn = (1 - weight) * turn + by_state.item(TURN, gyro_latency(state))
+        change = by_motion.dot((ahead, left, turn))
         by_state[:, belief.state_of(belief.clock, "latency")] -= change
     if clock is not None and clock != belief.clock:
         velocity = by_motion.dot(belief.velocity(odometer, time))
@@ -87,14 +79,21 @@ def _step(
     kept = np.where(factors.dot(state.stationary), lasting, 1.0)
     kept[state.spans[POSE]], kept[state.spans[SLIP]] = 0.0, fading
     shares = state.stationary * ((1 - lasting**2) * factors[:, None])
-    shares[state.noise.spans[ODOMETRY], state.spans[POSE]] = motion_shares
+    shares[:, state.spans[POSE]] = motion_shares
+    if weight and not is_gyro_faulty(state):  # Only a gyro can tell a changing grip from the rest.
+        grip, rate = state.noise.spans[GYRO].stop - 1, travel.steady_turn / seconds
+        shares[grip, state.spans[SLIP].stop - 1] = (
+            (1 - fading**2) * factors[grip] * (GRIP_NOISE * rate) ** 2
+        )
 
     below_prior = state.covariance.diagonal() < state.prior_variances
     known = state.drift_rates * below_prior * abs(travel.duration)
-    known[state.spans[POSE]] = np.add(travel.unseen, CREEP_VARIANCE * abs(seconds))
+    known[state.spans[POSE]] = unseen + CREEP_VARIANCE * abs(seconds)
     known[state.spans[SLIP]] = (1 - fading**2) * SLIP_CHANGE * state[SLIP] ** 2
 
     mean = state.mean * kept
     mean[state.spans[POSE]] = pose.x, pose.y, wrap(pose.yaw)
     state.predict(mean, Transition(by_state, kept, by_motion, shares), known)
+    if TURN_ERRORS in state.spans:
+        state.drop([TURN_ERRORS])
     belief.time, belief.totals, belief.clock = time, totals, clock

@@ -32,6 +32,7 @@ class Estimate(NamedTuple):
     state: State
     velocity: tuple[float, float, float] | None = None
     """Ahead, left and round in the base frame, calibrated; None unless it was asked for."""
+    velocity_variances: tuple[float, float, float] | None = None
 
 
 class ScanResult(NamedTuple):

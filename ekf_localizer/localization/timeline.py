@@ -17,13 +17,14 @@ from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.clocks import Age, odometry_lag
 from ekf_localizer.localization.forecast import Forecast
 from ekf_localizer.localization.fusion import fuse
+from ekf_localizer.localization.movement import gyro_latency
 from ekf_localizer.localization.prediction import LONGEST_STEP, predict
 from ekf_localizer.localization.results import REPEATED_SCAN, ScanResult
 from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP
 from ekf_localizer.localization.wall_correction import WallMap
-from ekf_localizer.motion.odometer import Odometer
+from ekf_localizer.motion.odometer import LONGEST_PERIOD, Odometer
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import Observations, Odometry
+from ekf_localizer.readings import Gyro, Observations, Odometry
 
 WINDOW = 1.0  # s: how far a stamp may lie behind the newest odometry
 HISTORY = WINDOW + LARGEST_LATENCY
@@ -87,6 +88,15 @@ class Timeline:
             self._forecast = None
         return False
 
+    def add_gyro(self, gyro: Gyro) -> None:
+        """Take a reading for the steps to come. Those that were taken without it stand."""
+        if abs(gyro.stamp - self.now) > WINDOW:
+            self.dropped["gyro far from odometry's time"] += 1
+            return
+        self.odometer.gyro = self.odometer.gyro or Odometer()
+        if not self.odometer.gyro.add(Odometry(gyro.stamp, 0.0, gyro.yaw_rate)):
+            self.dropped["repeated gyro"] += 1
+
     def add_observations(self, observations: Observations) -> None:
         stamp, sensor = observations.stamp, observations.sensor
         if stamp < max(self.now - WINDOW, self.odometer.stamps[0] - WINDOW / 2):
@@ -128,7 +138,7 @@ class Timeline:
             belief = self.belief.with_sensor(seen, self.parameters)
             values = belief.values_of(seen.sensor)
             time = values.middle(seen)
-            if time + abs(values.sweep(seen.declared_sweep)) / 2 > self.now + SAME_TIME:
+            if time + abs(values.sweep(seen.declared_sweep)) / 2 > self._covered_until(belief):
                 break
             if self.odometer.silence_around(time) > WINDOW:  # Nothing says where in a gap it was.
                 self.dropped["scan with no odometry"] += 1
@@ -181,6 +191,14 @@ class Timeline:
         retuned.follow_clock(self.belief, self.odometer)
         self._begin_at(retuned)
         self.parameters = parameters
+
+    def _covered_until(self, belief: Belief) -> float:
+        """Return up to when the motion is known. A gyro is waited for, but not for long."""
+        covered = self.now
+        if gyro := self.odometer.gyro:
+            gyro_time = gyro.stamps[-1] - belief.state.mean.item(gyro_latency(belief.state))
+            covered = min(covered, gyro_time if gyro_time > covered - LONGEST_PERIOD else covered)
+        return covered + SAME_TIME
 
     def _forecast_from(self, belief: Belief) -> Forecast:
         lag = odometry_lag(belief, self._ages, self.parameters.trusted_clock)

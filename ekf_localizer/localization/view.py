@@ -13,6 +13,7 @@ from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import polar_to_points
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
+from ekf_localizer.localization.movement import feels_a_turn, motion
 from ekf_localizer.localization.prediction import allow_clock_step, predict
 from ekf_localizer.localization.sensor import DISTORTION, HABIT, SensorValues
 from ekf_localizer.measurements import posts, range_bearing, walls
@@ -89,12 +90,11 @@ def look(belief: Belief, seen: Observations, odometer: Odometer, wheelbase: floa
     reach = max([sensor.reach, *seen.ranges.tolist()])
     belief.note(frame, last=seen, rhythm=rhythm, is_frozen=is_frozen, reach=reach)
 
-    def motion(seconds: float) -> Motion:
-        travel = travel_between(belief.totals, odometer.totals(belief.time + seconds))
-        return belief.motion(travel, seconds)
+    def motion_in(seconds: float) -> Motion:
+        return motion(belief, odometer, belief.time + seconds, wheelbase)
 
     is_skewed = seen.outlines is not None and not belief.parked
-    ends = sweep_ends(values.sweep(seen.declared_sweep), motion) if is_skewed else None
+    ends = sweep_ends(values.sweep(seen.declared_sweep), motion_in) if is_skewed else None
     seen = deskewed(seen, values, ends)
     velocity = STILL if belief.parked else belief.velocity(odometer, belief.time)
     return View(seen, values, velocity, ends, was_parked)
@@ -182,6 +182,7 @@ def _is_parked(belief: Belief, odometer: Odometer) -> bool:
     bias = CALIBRATION.index("turn_bias")
     unknown = 2 * PARKED_TIME * math.sqrt(belief.state.covariance_of(ODOMETRY).item(bias, bias))
     is_turning = abs(turn) > allowed * PARKED_YAW_RATE + unknown
+    is_turning = is_turning or feels_a_turn(belief, odometer, belief.time - PARKED_TIME)
     return math.hypot(ahead, left) < allowed * PARKED_SPEED and not is_turning
 
 

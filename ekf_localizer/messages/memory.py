@@ -66,7 +66,7 @@ def with_calibration(parameters: Parameters, calibration: Mapping[str, float]) -
     starts = {
         name: min(max(calibration[name], about.low), about.high)
         for name, (_, _, about) in describe(sensor_keys(calibration)).items()
-        if name in calibration and name.startswith(("odometry.", "sensors."))
+        if name in calibration and name.startswith(("odometry.", "gyro.", "sensors."))
     }
     return build_parameters(flatten(parameters) | starts)[0]
 

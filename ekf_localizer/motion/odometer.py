@@ -106,6 +106,8 @@ class Odometer:
     def __init__(self) -> None:
         self.stamps: list[float] = []
         self._entries: list[_Entry] = []
+        self.gyro: Odometer | None = None
+        """The same for a gyro, once there is one."""
 
     def add(self, odometry: Odometry) -> bool:
         """Take a reading in its place by stamp. Refuse a duplicate, or one before all others."""
@@ -175,6 +177,8 @@ class Odometer:
     def forget_before(self, time: float) -> None:
         count = max(bisect_left(self.stamps, time - EARLIER[-1][0]) - 1, 0)
         del self.stamps[:count], self._entries[:count]
+        if self.gyro:
+            self.gyro.forget_before(time - LONGEST_PERIOD)
 
     def _entry(self, time: float) -> _Entry:
         return self._entries[bisect_left(self.stamps, time, 0, len(self.stamps) - 1)]

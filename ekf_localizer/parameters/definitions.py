@@ -88,6 +88,15 @@ class OdometryErrors:
 
 
 @dataclass(frozen=True)
+class GyroErrors:
+    scale: float | None = learnt("True yaw rate over the gyro's", "", -5, 5)
+    bias: float | None = learnt("Added to the gyro's yaw rate", "rad/s", -1, 1)
+    latency: float | None = learnt("How late its stamps are, by odometry's clock", "s", -0.5, 0.5)
+    noise: float | None = level("Noise in the gyro's yaw rate")
+    grip_noise: float | None = level("How far the wheels' yaw rate strays from the gyro's in turns")
+
+
+@dataclass(frozen=True)
 class SensorErrors:
     range_scale: float | None = learnt("Measured range over true range", "", 0.5, 2)
     range_bias: float | None = learnt("What the sensor adds to every range", "m", -1, 1)
@@ -163,6 +172,7 @@ class Parameters:
     initial_pose: InitialPose = InitialPose()
     sensor_pose: SensorPose = SensorPose()
     odometry: OdometryErrors = OdometryErrors()
+    gyro: GyroErrors = GyroErrors()
     sensors: Mapping[str, SensorErrors] = field(default_factory=dict)
 
     @property
