@@ -32,7 +32,6 @@ from ekf_localizer.readings import NO_ID, UNMATCHED, Gyro, Observations, Odometr
 TIGHTEST_GUESS = np.array([0.15, 0.15, 0.07])  # m, m, rad: nobody places a vehicle better by hand.
 LOOSEST_GUESS = np.array([100.0, 100.0, math.pi])
 LEAST_INDEPENDENCE = 1e-3  # The least eigenvalue of usable correlations.
-BEYOND_THE_MAP = 10.0  # m outside its landmarks at which a lost vehicle may be
 MEMORY = 0.98  # The share of the match statistics that outlasts a scan.
 KEPT_RESULTS = 256  # The newest, for a caller that seldom takes them.
 SILENT_GYRO = "The gyro has stopped, so the wheels alone say how the vehicle turns"
@@ -58,8 +57,6 @@ class Localizer:
         self._dropped: Counter[str] = Counter()
         self._recent = (0.0, 0.0, 0.0)
         """Fading sums of observations, matches and NIS."""
-        extent = np.ptp(landmark_map.extent, axis=0).max()
-        self._anywhere = np.diag([extent / 2 + BEYOND_THE_MAP] * 2 + [math.pi / 2]) ** 2
         if parameters.set_initial_pose:
             start = parameters.initial_pose
             self.set_pose(Pose(start.x, start.y, start.yaw))
@@ -71,20 +68,16 @@ class Localizer:
                 Timeline(self.landmark_map, self._wall_map, self._parameters, odometry)
             )
             if self._given:
-                self._supervisor.place(*self._given, odometry.stamp)
+                self._supervisor.guess(*self._given)
         elif not self._supervisor.timeline.add_odometry(odometry):
             return None
         self._apply_scans(self._supervisor)
-        pose, covariance = self._supervisor.estimate()
-        state = self._supervisor.state
-        if state is State.LOST:
-            covariance = covariance + self._anywhere
-        elif not self._supervisor.timeline.matching:
-            return None
-        estimate, timeline = (
-            Estimate(odometry.stamp, pose, covariance, state),
+        timeline, estimate = (
             self._supervisor.timeline,
+            Estimate(odometry.stamp, *self._supervisor.estimate()),
         )
+        if estimate.state is not State.LOST and not timeline.matching:
+            return None
         if not with_velocity:
             return estimate
         wheelbase = self._parameters.wheelbase
@@ -122,7 +115,7 @@ class Localizer:
             raise InputError(f"The initial pose {tuple(pose)} is not finite. Give x, y and yaw.")
         self._given = Pose(pose.x, pose.y, wrap(pose.yaw)), _sensible(covariance)
         if self._supervisor:
-            self._supervisor.place(*self._given, self._supervisor.timeline.now)
+            self._supervisor.guess(*self._given)
 
     def forget_pose(self) -> None:
         """Search the whole map. The calibration is kept."""
@@ -179,7 +172,7 @@ class Localizer:
             count = int(np.count_nonzero(result.landmarks != UNMATCHED))
             seen, matches, nis = (MEMORY * total for total in self._recent)
             self._recent = seen + len(result.landmarks), matches + count, nis + result.nis
-            supervisor.review(result, count)
+            supervisor.review(result)
 
     def _is_echo(self, scan: Scan) -> bool:
         """Tell whether a scan holds only the further echoes of beams that another one has."""

@@ -54,6 +54,12 @@ class Visibility(NamedTuple):
     velocity: Motion
     view: FieldOfView
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether it shows nothing at all, as when it is covered or has failed."""
+        outlines = self.observations.outlines
+        return not (np.isfinite(outlines.scan.ranges).any() if outlines else len(self.observations))
+
     def absent(self, landmark_map: LandmarkMap, base_in_map: Pose, covariance: Floats) -> set[int]:
         """Return the landmarks in plain view near which nothing was observed."""
         observations, _, view = self

@@ -92,6 +92,12 @@ class Fitter:
         ]
         return Candidates._make(map(np.array, zip(*fits, strict=True)))
 
+    def fit_about(self, pose: Floats) -> Candidates:
+        """Return the candidate that grows from the points that this pose puts on landmarks."""
+        places = turned(self.constellation.points, pose[2:])[0] + pose[:2]
+        gaps, nearest = self.map.tree.query(places)
+        return self.fit(pose[None], np.where(gaps < 3 * NOISE_LEVELS[-1], nearest, UNMATCHED)[None])
+
     def loosest_spread(self, matched: Booleans) -> Floats:
         """Return the (n, 2, 2) covariance of every residual once the `matched` ones are fitted."""
         spread = self._jacobians @ self._loosest(matched) @ self._jacobians.swapaxes(1, 2)

@@ -17,7 +17,7 @@ from ekf_localizer.measurements.posts import Constellation
 from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.search.fitting import Fitter
-from ekf_localizer.search.sweep import Objection, Sweep
+from ekf_localizer.search.sweep import Objection, Standing, Sweep
 
 MOST_POINTS = 32
 WORK_PER_SECOND = 300_000  # Of stamps, so that a fast lidar does not multiply the load.
@@ -31,6 +31,7 @@ ABSENT_FROM_VIEW = 1.0  # A user's detector does not tell what is hidden, so thi
 MOST_ABSENT_FROM_VIEW = 3  # and bounded.
 STRAY_ID = 8.0  # For each point that is not where its id says.
 STRAY_REFLECTOR = 1.0  # For each steady reflector that is not in the map.
+ONE_IS_TOO_FEW = "One landmark is too few for a pose: drive on, or give an initial pose"
 
 
 class Gathered(NamedTuple):
@@ -64,6 +65,7 @@ class Search:
         self._stamp = -math.inf
         self.note = "Nothing like a landmark has been observed yet"
         """Why there is no pose so far, and what would help."""
+        self.standing = Standing.OPEN
 
     def add(
         self,
@@ -75,10 +77,10 @@ class Search:
         """Do one scan's share of the work. Poses near a `prior` are favoured."""
         share, self._stamp = min(abs(gathered.stamp - self._stamp), LONGEST_SHARE), gathered.stamp
         if self._running is None:
-            if not gathered.in_sight:
-                return None
-            if min(gathered.constellation.size, len(self._map)) < 2:
-                self.note = "One landmark is too few for a pose: drive on, or give an initial pose"
+            is_too_little = min(gathered.constellation.size, len(self._map)) < 2
+            if is_too_little or not gathered.in_sight:
+                self.standing = Standing.UNBEATEN
+                self.note = ONE_IS_TOO_FEW if gathered.in_sight else self.note
                 return None
             fitter = Fitter(gathered.constellation, self._map)
             objection = _objection(self._map, gathered, visibility)
@@ -87,7 +89,9 @@ class Search:
                 return fix
             self._turn += 1
             self._running = _Pass(sweep, sweep.steps(self._turn), gathered)
-        if all(work <= WORK_PER_SECOND * share for work in accumulate(self._running.steps)):
+        is_done = all(work <= WORK_PER_SECOND * share for work in accumulate(self._running.steps))
+        self.standing = self._running.sweep.standing
+        if is_done:
             self._finished, self._running = self._running, None
             self.note = _describe(self._finished.sweep)
         return None
@@ -119,12 +123,18 @@ def _objection(known: LandmarkMap, gathered: Gathered, visibility: Visibility | 
         unexplained = float(strays[matches == UNMATCHED].sum())
         if visibility is None:
             return unexplained
-        absent = len(visibility.absent(known, pose, covariance).difference(matches.tolist()))
-        if visibility.observations.outlines is None:
-            return unexplained + ABSENT_FROM_VIEW * min(absent, MOST_ABSENT_FROM_VIEW)
-        return unexplained + ABSENT_FROM_SCAN * absent
+        return unexplained + absence_objection(visibility, known, pose, covariance, matches)
 
     return objection
+
+
+def absence_objection(
+    visibility: Visibility, known: LandmarkMap, pose: Pose, covariance: Floats, matches: Integers
+) -> float:
+    absent = len(visibility.absent(known, pose, covariance).difference(matches.tolist()))
+    if visibility.observations.outlines is None:
+        return ABSENT_FROM_VIEW * min(absent, MOST_ABSENT_FROM_VIEW)
+    return ABSENT_FROM_SCAN * absent
 
 
 def _claim(sweep: Sweep, in_sight: int) -> Gaussian | None:

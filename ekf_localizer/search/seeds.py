@@ -44,7 +44,9 @@ def choose_seeds(
     return seeds
 
 
-def lay_seed(fitter: Fitter, seed: Seed) -> Iterator[tuple[Floats, Integers, Floats]]:
+def lay_seed(
+    fitter: Fitter, seed: Seed, around: Integers | None = None
+) -> Iterator[tuple[Floats, Integers, Floats]]:
     """Yield, a part of the map at a time: poses, the seed's two landmarks, and their votes."""
     rows = np.array(seed)
     ends = fitter.constellation.points[rows]
@@ -52,7 +54,7 @@ def lay_seed(fitter: Fitter, seed: Seed) -> Iterator[tuple[Floats, Integers, Flo
     spread = fitter.loosest_spread(np.isin(np.arange(fitter.constellation.size), rows))
     ranking = np.einsum("nii->n", spread).argsort()
     voters = ranking[~np.isin(ranking, rows)][:VOTERS]
-    for pairs in _pairs(fitter, seed):
+    for pairs in _pairs(fitter, seed, around):
         places = fitter.map.positions[pairs]
         across = places[:, 1] - places[:, 0]
         yaws = np.arctan2(across[:, 1], across[:, 0]) - math.atan2(span[1], span[0])
@@ -62,8 +64,8 @@ def lay_seed(fitter: Fitter, seed: Seed) -> Iterator[tuple[Floats, Integers, Flo
         yield poses, pairs[alike], _votes(fitter, poses, voters, spread[voters])
 
 
-def _pairs(fitter: Fitter, seed: Seed) -> Iterator[Integers]:
-    """Yield (n, 2) ordered pairs of landmarks whose distance fits the seed."""
+def _pairs(fitter: Fitter, seed: Seed, around: Integers | None) -> Iterator[Integers]:
+    """Yield (n, 2) ordered pairs of landmarks as far apart as the seed; the first is `around`."""
     constellation, known = fitter.constellation, fitter.map
     first, second = seed
     span = constellation.points[second] - constellation.points[first]
@@ -73,7 +75,8 @@ def _pairs(fitter: Fitter, seed: Seed) -> Iterator[Integers]:
     slack = SEED_SIGMAS * math.sqrt(span @ covariance @ span) / length
     # The tree's own order keeps each batch of anchors in one part of the map.
     named = constellation.named[first]
-    anchors = known.tree.indices if named < 0 else np.array([named])
+    anchors = known.tree.indices if around is None else around
+    anchors = anchors if named < 0 else np.array([named])
     sample = known.positions[anchors[:: len(anchors) // 32 + 1]]
     neighbours = known.tree.query_ball_point(sample, length + slack, return_length=True).max()
     at_once = PAIRS_AT_ONCE // neighbours + 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from enum import IntEnum
 
 import numpy as np
 
@@ -26,6 +27,9 @@ VOTE_SHARE = 0.6  # Poses with less of the best vote are not fitted, but for the
 ALWAYS_FITTED = 12
 FITS_AT_ONCE = 64
 MOST_RIVALS = 16
+CHALLENGES = 4  # seeds, laid on the landmarks within
+SURROUNDINGS = 40.0  # m of a prior
+TIGHTER = 6.0  # standard deviations of the evidence by which a map's errors may favour one twin
 PRIOR_TRUST = 0.5  # A pose that is in doubt is as likely right as wrong.
 SAME_POSE = np.array([0.15, 0.15, 0.03])  # m, m, rad: one standard deviation
 
@@ -48,6 +52,12 @@ def same_pose(poses: Floats, covariances: Floats, other: Gaussian) -> Booleans:
     return squared_separations(poses, spread, other.mean) < 3**2
 
 
+class Standing(IntEnum):
+    """How a prior has fared against its rivals."""
+
+    BEATEN, OPEN, UNBEATEN = range(3)
+
+
 class Sweep:
     """Finds all the poses that explain the points. `fits` is final once `steps` is exhausted."""
 
@@ -64,11 +74,14 @@ class Sweep:
         self._objections: dict[int, float] = {}
         self.fits: list[int] = []
         """Rows of `candidates`: the leader, if it has the evidence `needed`, then its rivals."""
+        self.standing = Standing.OPEN
 
     def steps(self, turn: int = 0) -> Iterator[int]:
         """Do the work, yielding the cost of each step."""
         constellation = self.fitter.constellation
         untried = choose_seeds(constellation, np.arange(constellation.size), MOST_SEEDS, turn)
+        if self._prior is not None:
+            yield from self._challenge(self._prior, untried[:CHALLENGES])
         laid: list[Seed] = []
         while seed := self._next_seed(untried, laid):
             laid.append(seed)
@@ -77,7 +90,7 @@ class Sweep:
 
     def adopt(self, poses: Floats, matches: Integers) -> None:
         """Start from the poses that an earlier sweep found."""
-        self.candidates = self._plausible(self.fitter.fit(poses, matches))
+        self._add([self.fitter.fit(poses, matches)])
 
     def weigh(self, row: int) -> float:
         """Return a candidate's evidence, less the objection to it."""
@@ -87,33 +100,47 @@ class Sweep:
             self._objections[row] = self._objection(pose, covariances[row], matches[row])
         return float(evidence[row]) - self._objections[row]
 
+    def _challenge(self, prior: Gaussian, seeds: list[Seed]) -> Iterator[int]:
+        """Set the prior against the few best poses in its surroundings."""
+        self._add([self.fitter.fit_about(prior.mean)])
+        around = self.fitter.map.near(prior.mean[0], prior.mean[1], SURROUNDINGS)
+        for seed in seeds if len(around) else ():
+            yield from self._lay(seed, around)
+        yield from self._rank()
+        if self.standing is Standing.OPEN:
+            self.standing = Standing.UNBEATEN
+
     def _next_seed(self, untried: list[Seed], laid: list[Seed]) -> Seed | None:
         if self.fits:
             matched = np.flatnonzero(self.candidates.matches[self.fits[0]] != UNMATCHED)
-            if np.isin(laid, matched).all(axis=1).sum() >= PROVING_SEEDS:
+            if sum(np.isin(seed, matched).all() for seed in laid) >= PROVING_SEEDS:
                 return None
             untried = choose_seeds(self.fitter.constellation, matched, PROVING_SEEDS)
         return next((seed for seed in untried if seed not in laid), None)
 
-    def _lay(self, seed: Seed) -> Iterator[int]:
+    def _lay(self, seed: Seed, around: Integers | None = None) -> Iterator[int]:
         parts = []
-        for part in lay_seed(self.fitter, seed):
+        for part in lay_seed(self.fitter, seed, around):
             parts.append(part)
             yield STEP_WORK + WORK_PER_POSE * len(part[0])
         poses, pairs, votes = (np.concatenate(column) for column in zip(*parts, strict=True))
-        promising = votes > VOTE_SHARE * votes.max(initial=0)
+        promising = (votes > VOTE_SHARE * votes.max(initial=0)) & (around is None)
         promising[np.argsort(-votes, kind="stable")[:ALWAYS_FITTED]] = True
         code = (len(self.fitter.map) + 1, 1)
         found = self.candidates.matches[self.candidates.evidence > 0][:, seed]
         rows = np.flatnonzero(promising & ~np.isin(pairs @ code, found @ code))
-        fitted = [self.candidates]
+        fitted = []
         for start in range(0, len(rows), FITS_AT_ONCE):
             batch = rows[start : start + FITS_AT_ONCE]
             matches = np.full((len(batch), self.fitter.constellation.size), UNMATCHED)
             matches[:, seed] = pairs[batch]
-            fitted.append(self._plausible(self.fitter.fit(poses[batch], matches)))
+            fitted.append(self.fitter.fit(poses[batch], matches))
             yield 2 * STEP_WORK + WORK_PER_FITTED_POINT * matches.size
-        self.candidates = Candidates._make(map(np.concatenate, zip(*fitted, strict=True)))
+        self._add(fitted)
+
+    def _add(self, fitted: list[Candidates]) -> None:
+        parts = zip(self.candidates, *map(self._plausible, fitted), strict=True)
+        self.candidates = Candidates._make(map(np.concatenate, parts))
 
     def _plausible(self, candidates: Candidates) -> Candidates:
         """Favour the candidates near the prior, and drop those too weak to be even a rival."""
@@ -140,24 +167,32 @@ class Sweep:
             yield from self._find_rivals(leader, order)
 
     def _find_rivals(self, leader: int, order: Integers) -> Iterator[int]:
-        _, _, matches, evidence, most_matches, _ = self.candidates
+        poses, covariances, matches, evidence, most_matches, _ = self.candidates
         # On a lattice, the errors of the map alone make one pose fit more tightly than its twins.
         # So a pose is also a rival if it explains as many points, and meets no more objection.
-        as_many = most_matches >= (matches[leader] != UNMATCHED).sum()
-        as_many &= evidence > evidence[leader] / 2
-        bar = self.weigh(leader) - MARGIN
-        self.fits = [leader]
-        waiting = order[((evidence > bar) | as_many)[order]]
-        waiting = self._apart(waiting, leader)
-        while len(waiting) and len(self.fits) <= MOST_RIVALS:
-            row, waiting = int(waiting[0]), waiting[1:]
-            yield 0 if row in self._objections else OBJECTION_WORK
-            if self.weigh(row) > bar or (
-                as_many[row] and self._objections[row] < self._objections[leader] + MARGIN
-            ):
-                self.fits.append(row)
-                waiting = self._apart(waiting, row)
-                yield len(waiting)
+        count, bar = (matches[leader] != UNMATCHED).sum(), self.weigh(leader) - MARGIN
+        chance = MARGIN + TIGHTER * math.sqrt(2 * count - 3)
+        is_twin = (most_matches >= count) & (evidence > max(evidence[leader] - chance, 0))
+        contenders = order[((evidence > bar) | is_twin)[order]]
+
+        def gather(waiting: Integers) -> Iterator[int]:
+            while len(waiting) and len(self.fits) <= MOST_RIVALS:
+                row, waiting = int(waiting[0]), waiting[1:]
+                yield 0 if row in self._objections else OBJECTION_WORK
+                if self.weigh(row) > bar or (
+                    is_twin[row] and self._objections[row] < self._objections[leader] + MARGIN
+                ):
+                    self.fits.append(row)
+                    waiting = self._apart(waiting, row)
+                    yield len(waiting)
+
+        if self._prior is not None:  # It decides between twins.
+            is_near = same_pose(poses[contenders], covariances[contenders], self._prior)
+            yield from gather(contenders[is_near])
+            self.standing = Standing.UNBEATEN if self.fits else Standing.BEATEN
+        if not self.fits:
+            self.fits = [leader]
+            yield from gather(self._apart(contenders, leader))
 
     def _apart(self, rows: Integers, other: int) -> Integers:
         poses, covariances, *_ = self.candidates

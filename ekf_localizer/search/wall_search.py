@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,15 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose
-from ekf_localizer.measurements.walls import WallErrors, Walls, witnesses
+from ekf_localizer.measurements.walls import ENDS_ON_WALL, WallErrors, Walls, witnesses
 from ekf_localizer.search.field import APART, Field, RoughPoses
 from ekf_localizer.search.search import LONGEST_SHARE, LOOSEST_FIX, WORK_PER_SECOND
+from ekf_localizer.search.sweep import Standing
 
 LEAST_WITNESSES = 20
 BY_CHANCE = 7.0  # The evidence that the best of all the wrong places in a map may have.
 LEAD = 3.0  # log-odds over every rival, and over "somewhere else"
+HEAD_START = 1.5 * LEAD  # A prior decides between twins.
 ROUGH = np.diag([0.1, 0.1, 0.04]) ** 2  # m, m, rad
 DRIFT = np.diag([0.1, 0.1, 0.1]) ** 2  # m, m, rad: of dead reckoning, on the way to a new view
 NEW_VIEW = 1.0, 1.0  # m and rad after which a scan is evidence of its own
@@ -41,6 +43,9 @@ class Glimpse(NamedTuple):
     base: Pose
     """In any frame that stays put."""
     time: float
+    errors: WallErrors
+    support: Callable[[Pose, Floats], float]
+    """From a pose of the base and its covariance to what the scan's landmarks say of it."""
 
     def novelty(self, earlier: Glimpse) -> float:
         x, y, yaw = self.base.relative_to(earlier.base)
@@ -59,61 +64,76 @@ class _Hypothesis(NamedTuple):
 class WallSearch:
     """Give it every scan; it answers with the pose of the base once just one fits."""
 
-    def __init__(self, walls: Walls, field: Field, errors: WallErrors) -> None:
-        self._walls, self._field, self._errors = walls, field, errors
+    def __init__(self, walls: Walls, field: Field) -> None:
+        self._walls, self._field = walls, field
         self._steps: Generator[int, None, RoughPoses] | None = None
         self._anchor: Glimpse | None = None
         """The scan that is being searched for, or that the hypotheses belong to."""
         self._hypotheses: list[_Hypothesis] = []
         self._time = -math.inf
-        self._has_searched = False
+        self._prior: Pose | None = None
+        """As it was at the anchor."""
+        self.standing = Standing.OPEN
         self.note = NO_WALLS_YET
 
-    def add(self, glimpse: Glimpse, is_held: bool = False) -> Gaussian | None:
-        """Do one scan's share of the work. A base that `is_held` in the map has a head start."""
+    def add(self, glimpse: Glimpse, prior: Gaussian | None = None) -> Gaussian | None:
+        """Do one scan's share of the work. A `prior` has a head start."""
         share, self._time = min(abs(glimpse.time - self._time), LONGEST_SHARE), glimpse.time
         anchor = self._anchor
         if len(witnesses(glimpse.beams)) < LEAST_WITNESSES:
+            self.standing = self.standing if anchor else Standing.UNBEATEN
             return None
         if anchor and self._hypotheses:
             if glimpse.time < anchor.time + FOLLOWING_PERIOD:
                 return None
             self._follow(anchor, glimpse)
+            self._rate(prior)
             return self._claim()
         if self._steps is None:
             if anchor and glimpse.time < anchor.time + RETRY_TIME * (1 - glimpse.novelty(anchor)):
                 return None
-            self._steps = self._search(glimpse, is_held)
-            self._anchor = glimpse
+            self._anchor, self._prior = glimpse, prior and Pose(*prior.mean.tolist())
+            self._steps, self.standing = self._search(glimpse), Standing.OPEN
         work = 0
         try:
             while work < WORK_PER_SECOND * share:
                 work += next(self._steps)
         except StopIteration as finished:
-            self._begin_following(finished.value, is_held)
+            self._begin_following(finished.value)
         return None
 
-    def favours(self, base: Pose) -> bool:
-        """Tell whether the whole map has been searched, and nothing in it fits better than this."""
-        if not self._has_searched or self._anchor is None:
-            return False
-        best = self._hypotheses[:1] if self._anchor.time == self._time else None
-        return not self._hypotheses or any(is_same_place(each.base, base) for each in best or ())
+    def _rate(self, prior: Gaussian | None) -> None:
+        if prior is None:
+            return
+        held = Pose(*prior.mean.tolist())
+        own = [each.odds for each in self._hypotheses if is_same_place(each.base, held)]
+        best = self._hypotheses[0].odds if self._hypotheses else -math.inf
+        if best - LEAD > max([0.0, *own]):
+            self.standing = Standing.BEATEN
+        else:
+            self.standing = Standing.OPEN if best > max([-math.inf, *own]) else Standing.UNBEATEN
 
-    def _search(self, glimpse: Glimpse, is_held: bool) -> Generator[int, None, RoughPoses]:
-        beams, sensor = witnesses(glimpse.beams), glimpse.base.compose(glimpse.mount)
-        to_beat = self._walls.judge(beams, sensor, self._errors).hits if is_held else 0.0
-        return self._field.anywhere(beams[:, :2], to_beat / len(beams))
+    def _search(self, glimpse: Glimpse) -> Generator[int, None, RoughPoses]:
+        beams, to_beat = witnesses(glimpse.beams), 0.0
+        if self._prior:
+            verdict = self._walls.judge(beams, self._prior.compose(glimpse.mount), glimpse.errors)
+            if ENDS_ON_WALL * len(beams) - verdict.evidence < LEAD:  # No rival could lead it.
+                self.standing = Standing.UNBEATEN
+                return RoughPoses([], True)
+            to_beat = verdict.hits / len(beams)
+        return (yield from self._field.anywhere(beams[:, :2], to_beat))
 
-    def _begin_following(self, found: RoughPoses, is_held: bool) -> None:
+    def _begin_following(self, found: RoughPoses) -> None:
         assert self._anchor is not None
         anchor, to_base = self._anchor, Pose().relative_to(self._anchor.mount)
-        starts = [_Hypothesis(anchor.base, LEAD)] if is_held else []
+        starts = [_Hypothesis(self._prior, HEAD_START)] if self._prior else []
         starts += [_Hypothesis(sensor.compose(to_base), 0.0) for sensor in found.poses]
-        self._steps, self._has_searched = None, True
+        self._steps = None
         self._keep([self._weighed(start, anchor, ROUGH, 1.0) for start in starts])
         if not found.is_complete:  # The right one may be among those that were left out.
             self._hypotheses, self.note = [], TWINS
+        if not self._hypotheses:
+            self.standing = Standing.UNBEATEN
 
     def _follow(self, anchor: Glimpse, glimpse: Glimpse) -> None:
         step, novelty = glimpse.base.relative_to(anchor.base), glimpse.novelty(anchor)
@@ -127,12 +147,12 @@ class WallSearch:
     ) -> _Hypothesis:
         """Return a hypothesis fitted to a scan, with that share of the scan's evidence added."""
         fit = self._walls.fit(
-            glimpse.beams, hypothesis.base.compose(glimpse.mount), doubt, self._errors
+            glimpse.beams, hypothesis.base.compose(glimpse.mount), doubt, glimpse.errors
         )
-        verdict = self._walls.judge(witnesses(glimpse.beams), fit.sensor, self._errors)
-        latest = verdict.evidence - BY_CHANCE
+        verdict = self._walls.judge(witnesses(glimpse.beams), fit.sensor, glimpse.errors)
         covariance = np.linalg.inv(fit.information[:3, :3] + np.diag((2 * LOOSEST_FIX) ** -2.0))
         base = fit.sensor.compose(Pose().relative_to(glimpse.mount))
+        latest = verdict.evidence + glimpse.support(base, covariance + FIX_SLACK) - BY_CHANCE
         return _Hypothesis(base, hypothesis.odds + weight * latest, latest, covariance + FIX_SLACK)
 
     def _keep(self, hypotheses: list[_Hypothesis]) -> None:

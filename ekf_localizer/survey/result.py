@@ -11,7 +11,7 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.localization.health import CONFIRMATION_TIME
+from ekf_localizer.localization.integrity import CONFIRMATION_TIME
 from ekf_localizer.readings import NO_ID
 from ekf_localizer.survey.anchoring import fit_to_path, require_agreement
 from ekf_localizer.survey.drive import NoLandmarksError
