@@ -3,116 +3,128 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.detection.beams import MARGIN, NO_RETURN, Beams, Runs
-from ekf_localizer.detection.profile import Profile, bands
+from ekf_localizer.arrays import Floats
+from ekf_localizer.detection.beams import Beams, Curve
+from ekf_localizer.detection.shapes import Fit
 
-ASSUMED_NOISE = 0.015
-LEAST_NOISE = 0.003
-FITTED_VALUES = 1.5
-"""A fit sets the range freely, and the bearing only within the outermost beams."""
-FIT_MEMORY = 4
-ROUGHNESS_TO_NOISE = math.sqrt(math.pi / 2 / 6)
-"""From the mean absolute second difference of white noise to its standard deviation."""
+BAND_EDGES = 0.25 * math.sqrt(2) ** np.arange(20)  # m
+LEAST_SAMPLES = 8  # in a band
+MEMORY, FIT_MEMORY = 10, 4  # lessons that a level averages over
 
-USUAL_INTENSITIES = (0.2, 0.8)
-"""The quantiles of a surface's intensity that tape on it does not disturb."""
-LEAST_WIDTH, LEAST_ANGLE = 0.7, 1.0
-"""A band must span this many metres, or radians, or one reflector could be the most of it."""
+ASSUMED_NOISE, LEAST_NOISE = 0.015, 0.003  # m
+FITTED_VALUES = 1.5  # A fit sets the range freely, and the bearing only within the outermost beams.
+ROUGHNESS_TO_NOISE = math.sqrt(math.pi / 2 / 6)  # from white noise's mean |second difference|
+
+LOW_USUAL, HIGH_USUAL = 0.2, 0.8  # quantiles of a surface's intensity that tape does not disturb
+LEAST_WIDTH, LEAST_ANGLE = 0.7, 1.0  # m, rad; in a narrower band, one reflector could be the most
 SPREADS_ABOVE_USUAL = 6.0
-LEAST_CONTRAST, AMPLE_CONTRAST = 0.2, 1.0
-"""A reflector outshines the usual intensity by a share of it between these."""
+LEAST_CONTRAST, AMPLE_CONTRAST = 0.2, 1.0  # shares by which a reflector outshines the usual
 REACH_BEYOND_SURFACES = 1.3
-FLICKER_SHARE = 0.05
-"""More of the surfaces than tape would cover."""
+FLICKER_SHARE = 0.05  # more of the surfaces than tape would cover
+
+
+class Profile:
+    """A running mean for each band of range, interpolated between the bands seen so far."""
+
+    def __init__(self) -> None:
+        self._bands: dict[int, tuple[int, float, float]] = {}
+        self.farthest = 0.0  # the range of the last band that was seen
+
+    def add(self, band: int, distance: float, level: float) -> None:
+        count, mean_distance, mean_level = self._bands.get(band, (0, 0.0, 0.0))
+        count = min(count + 1, MEMORY)
+        mean_distance += (distance - mean_distance) / count
+        self._bands[band] = count, mean_distance, mean_level + (level - mean_level) / count
+        self.farthest = self._bands[max(self._bands)][1]
+
+    def levels(self) -> Floats:
+        """Return the level at each of `BAND_EDGES`, once some band was seen."""
+        _, distances, levels = zip(*map(self._bands.__getitem__, sorted(self._bands)), strict=True)
+        if min(levels) <= 0:
+            return np.asarray(np.interp(BAND_EDGES, distances, levels))
+        # A power law, such as the inverse square, is straight in logarithms.
+        return np.exp(np.interp(np.log(BAND_EDGES), np.log(distances), np.log(levels)))
 
 
 class Baseline:
     """One lidar's range noise, and the intensity above which a return is a reflector's."""
 
     def __init__(self) -> None:
-        self._noise = Profile(ASSUMED_NOISE)
-        self._threshold = Profile(math.inf)
-        self.typical_noise = ASSUMED_NOISE
-        self.reach = 0.0
-        """How far out the threshold is known well enough to call a return dull."""
+        self._noises, self._thresholds = Profile(), Profile()
+        self._assume_noise(ASSUMED_NOISE)
+        self.threshold: Curve | None = None
+        self.reach = 0.0  # how far out the threshold is known well enough to call a return dull
 
-    def noise(self, ranges: Floats) -> Floats:
-        """Return the standard deviation of one beam at each range."""
-        if not self._noise.farthest:
-            return np.full(len(ranges), self.typical_noise)
-        return self._noise.at(ranges)
-
-    def bright(self, beams: Beams) -> Booleans:
-        """Return which beams met a reflector."""
-        if beams.intensities is None or not self.reach:
-            return np.zeros(len(beams.ranges), np.bool_)
-        return beams.intensities > self._threshold.at(beams.ranges)
-
-    def learn_from_surfaces(self, beams: Beams, segments: Runs, least_width: float) -> None:
+    def learn_from_surfaces(self, beams: Beams, least_width: float) -> None:
         """Learn from the segments that are too wide to be landmarks."""
-        samples = _inner_beams(beams, segments, least_width)
-        samples = samples[beams.ranges[samples].argsort()]
+        ranges, samples = np.asarray(beams.ranges), beams.on_surfaces(least_width)
         if not len(samples):
             return
-        self._learn_noise(beams, samples)
-        if beams.intensities is not None:
-            self._learn_threshold(beams, beams.intensities, samples)
+        samples = samples[ranges[samples].argsort()]
+        distances = ranges[samples]
+        self._learn_noise(ranges[samples - 1], distances, ranges[samples + 1], beams.spacing)
+        if beams.scan.intensities is not None:
+            intensities = np.asarray(beams.intensities)
+            least = _least_threshold(intensities[samples], intensities.max())
+            self._learn_threshold(distances, intensities[samples], least, beams.spacing)
 
-    def learn_from_fits(self, misfits: Floats, counts: Integers) -> None:
+    def learn_from_fits(self, fits: list[Fit]) -> None:
         """Where there are no walls, take the noise from how well the poles fit their circles."""
-        freedom = counts - FITTED_VALUES
-        if not self._noise.farthest and (freedom > 0).any():
-            # Wilson and Hilferty: the cube root of a chi-square is all but normal.
-            misfits, freedom = misfits[freedom > 0], freedom[freedom > 0]
-            roots = np.cbrt(misfits / freedom) / (1 - 2 / (9 * freedom))
-            noise = self.typical_noise * float(np.median(roots)) ** 1.5
-            self.typical_noise += (max(noise, LEAST_NOISE) - self.typical_noise) / FIT_MEMORY
+        if self._noises.farthest:
+            return
+        tests = [(fit.misfit, fit.seen.count - FITTED_VALUES) for fit in fits]
+        # Wilson and Hilferty: the cube root of a chi-square is all but normal.
+        roots = [np.cbrt(misfit / free) / (1 - 2 / 9 / free) for misfit, free in tests if free > 0]
+        if roots:
+            noise = max(self.typical_noise * float(median(roots)) ** 1.5, LEAST_NOISE)
+            self._assume_noise(self.typical_noise + (noise - self.typical_noise) / FIT_MEMORY)
 
-    def _learn_noise(self, beams: Beams, samples: Integers) -> None:
-        before, distances, after = (beams.ranges[samples + offset] for offset in (-1, 0, 1))
+    def _assume_noise(self, noise: float) -> None:
+        self.typical_noise, self.noise = noise, Curve(BAND_EDGES, np.full(len(BAND_EDGES), noise))
+
+    def _learn_noise(self, before: Floats, ranges: Floats, after: Floats, spacing: float) -> None:
         # On a slanting wall, jitter in the beams' directions would pass for noise in their ranges.
-        faces_lidar = np.abs(after - before) < 2 * (beams.spacing * distances + self.typical_noise)
-        roughness = np.abs(before - 2 * distances + after)[faces_lidar]
-        for band, distance, within in bands(distances[faces_lidar]):
-            self._noise.add(band, distance, _noise(roughness[within]))
-        self._noise.refresh()
-        self.typical_noise = float(self.noise(distances).mean())
+        faces_lidar = np.abs(after - before) < 2 * (spacing * ranges + self.typical_noise)
+        roughness = np.abs(before - 2 * ranges + after)[faces_lidar]
+        for band, distance, values in _bands(ranges[faces_lidar], roughness):
+            smooth = values[values <= 4 * values.sum() / len(values)]  # The others are at corners.
+            noise = ROUGHNESS_TO_NOISE * float(smooth.sum()) / len(smooth)
+            self._noises.add(band, distance, max(noise, LEAST_NOISE))
+        if self._noises.farthest:
+            levels = self._noises.levels()
+            self.noise = Curve(BAND_EDGES, levels)
+            self.typical_noise = float(np.interp(ranges, BAND_EDGES, levels).sum()) / len(ranges)
 
-    def _learn_threshold(self, beams: Beams, intensities: Floats, samples: Integers) -> None:
-        on_surfaces = intensities[samples]
-        least = _least_threshold(on_surfaces, float(intensities.max()))
-        for band, distance, within in bands(beams.ranges[samples]):
-            angle = (within.stop - within.start) * beams.spacing
-            if angle >= min(LEAST_WIDTH / distance, LEAST_ANGLE):
-                self._threshold.add(band, distance, max(_threshold(on_surfaces[within]), least))
-        self._threshold.refresh()
-        cannot_fall = self._threshold.beyond() == 0
-        self.reach = math.inf if cannot_fall else REACH_BEYOND_SURFACES * self._threshold.farthest
-
-
-def _inner_beams(beams: Beams, segments: Runs, least_width: float) -> Integers:
-    """Return the beams, end ones aside, of the segments wider than `least_width`."""
-    counts, distances = segments.counts, beams.ranges[segments.first]
-    is_wide = ((counts - 1) * beams.spacing * distances > least_width) & (distances < NO_RETURN)
-    is_inner = is_wide.repeat(counts)
-    is_inner[segments.first - MARGIN] = is_inner[segments.last - MARGIN] = False
-    return is_inner.nonzero()[0] + MARGIN
+    def _learn_threshold(
+        self, ranges: Floats, intensities: Floats, least: float, spacing: float
+    ) -> None:
+        for band, distance, values in _bands(ranges, intensities):
+            if len(values) * spacing >= min(LEAST_WIDTH / distance, LEAST_ANGLE):
+                self._thresholds.add(band, distance, max(_threshold(values), least))
+        if farthest := self._thresholds.farthest:
+            levels = self._thresholds.levels()
+            self.threshold = Curve(BAND_EDGES, levels)
+            self.reach = REACH_BEYOND_SURFACES * farthest if levels[-1] else math.inf
 
 
-def _noise(roughness: Floats) -> float:
-    """Return the range noise behind these second differences, leaving out those at corners."""
-    smooth = roughness[roughness <= 4 * roughness.sum() / len(roughness)]
-    return max(ROUGHNESS_TO_NOISE * float(smooth.sum()) / len(smooth), LEAST_NOISE)
+def _bands(ranges: Floats, values: Floats) -> Iterator[tuple[int, float, Floats]]:
+    """Yield each band with enough of these ascending ranges, their median, and their values."""
+    for band, (start, end) in enumerate(pairwise([0, *ranges.searchsorted(BAND_EDGES).tolist()])):
+        if end - start >= LEAST_SAMPLES:
+            yield band, ranges.item((start + end) // 2), values[start:end]
 
 
 def _threshold(intensities: Floats) -> float:
     """Return the intensity above which a return stands out from these, on any scale."""
-    intensities = np.sort(intensities)
-    low, high = (float(intensities[int(share * len(intensities))]) for share in USUAL_INTENSITIES)
+    intensities.sort()
+    low = intensities.item(int(LOW_USUAL * len(intensities)))
+    high = intensities.item(int(HIGH_USUAL * len(intensities)))
     margin = max(SPREADS_ABOVE_USUAL * (high - low), LEAST_CONTRAST * abs(high))
     return high + min(margin, AMPLE_CONTRAST * abs(high))
 
