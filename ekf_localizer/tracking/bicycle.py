@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.nonlinear import Model
-from ekf_localizer.geometry import Pose, chord_ratio, chord_ratio_slope, follow_arc
+from ekf_localizer.geometry import chord_ratio, chord_ratio_slope, follow_arc
 from ekf_localizer.tracking.constant_velocity import integrated_noise
 
 SPEED, HEADING, TURN_RATE = 2, 3, 4
@@ -36,20 +36,19 @@ class TrackedBicycle(NamedTuple):
         _, _, speed, heading, turn_rate = state.tolist()
         course = heading + turn_rate * duration / 2
         cos, sin = math.cos(course), math.sin(course)
-        # What the three integrals of each noise are to the state.
-        along = np.array([[0, cos, 0], [0, sin, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]])
-        across = np.array(
-            [[-speed * sin, 0, 0], [speed * cos, 0, 0], [0, 0, 0], [0, 1, 0], [0, 0, 1]]
-        )
-        integrals = integrated_noise(duration)
-        noise: Floats = self.acceleration_noise**2 * along @ integrals @ along.T
-        noise += self.turn_noise**2 * across @ integrals @ across.T
-        return noise
+        # What the three integrals of each noise are to the state, in three columns for each.
+        along, across = self.acceleration_noise, self.turn_noise
+        effects = np.zeros((5, 6))
+        effects[0, 1], effects[1, 1], effects[SPEED, 2] = along * cos, along * sin, along
+        effects[0, 3], effects[1, 3] = -across * speed * sin, across * speed * cos
+        effects[HEADING, 4] = effects[TURN_RATE, 5] = across
+        noise: Floats = effects.reshape(10, 3).dot(integrated_noise(duration))
+        return noise.reshape(5, 6).dot(effects.T)
 
 
 def _move(duration: float, state: Floats) -> Floats:
     x, y, speed, heading, turn_rate = state.tolist()
-    end = follow_arc(Pose(x, y, heading), speed * duration, 0.0, turn_rate * duration)
+    end = follow_arc((x, y, heading), speed * duration, 0.0, turn_rate * duration)
     return np.array([end.x, end.y, speed, end.yaw, turn_rate])
 
 
@@ -57,14 +56,12 @@ def _move_jacobian(duration: float, state: Floats) -> Floats:
     _, _, speed, heading, turn_rate = state.tolist()
     turn, distance = turn_rate * duration, speed * duration
     cos, sin = math.cos(heading + turn / 2), math.sin(heading + turn / 2)
-    along, across = np.array([cos, sin]), np.array([-sin, cos])
-    ratio = chord_ratio(turn)
-    jacobian = np.eye(5)
-    jacobian[:2, SPEED] = duration * ratio * along
-    jacobian[:2, HEADING] = distance * ratio * across
-    jacobian[:2, TURN_RATE] = (
-        duration * distance * (chord_ratio_slope(turn) * along + ratio / 2 * across)
-    )
+    ratio, slope = chord_ratio(turn), chord_ratio_slope(turn)
+    jacobian = identity(5).copy()
+    for axis, along, across in ((0, cos, -sin), (1, sin, cos)):
+        jacobian[axis, SPEED] = duration * ratio * along
+        jacobian[axis, HEADING] = distance * ratio * across
+        jacobian[axis, TURN_RATE] = duration * distance * (slope * along + ratio / 2 * across)
     jacobian[HEADING, TURN_RATE] = duration
     return jacobian
 
@@ -76,7 +73,7 @@ def _kinematics(state: Floats) -> Floats:
 
 def _kinematics_jacobian(state: Floats) -> Floats:
     speed, cos, sin = state[SPEED], math.cos(state[HEADING]), math.sin(state[HEADING])
-    jacobian = np.eye(4, 5)
+    jacobian = identity(5)[:4].copy()
     jacobian[2:, 2:4] = [[cos, -speed * sin], [sin, speed * cos]]
     return jacobian
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.nonlinear import Model
+
+RATES = np.eye(4, k=2)
 
 
 def integrated_noise(duration: float) -> Floats:
@@ -29,10 +31,10 @@ class ConstantVelocity(NamedTuple):
     @property
     def kinematics(self) -> Model:
         """From the state to x, y, vx, vy."""
-        return Model.linear(np.eye(4))
+        return Model.linear(identity(4))
 
     def motion(self, duration: float) -> Model:
-        return Model.linear(np.eye(4) + duration * np.eye(4, k=2))
+        return Model.linear(identity(4) + duration * RATES)
 
     def noise(self, state: Floats, duration: float) -> Floats:
         """Return the covariance that `duration` adds. Many short steps add up to one long one."""

@@ -8,14 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.filtering.nonlinear import Model
-from ekf_localizer.geometry import polar_to_points
 
-POSITION = Model.linear(np.eye(2, 4))
-
-
+POSITION = Model(lambda state: state[:2], lambda state: identity(len(state))[:2])
+"""Of any state that begins with x and y."""
 NEAREST = 1e-6
 """Metres. At the origin itself there is no line of sight to divide by."""
 
@@ -68,7 +66,8 @@ class Measurement(NamedTuple):
     def position(self) -> Floats:
         if self.sensor is Sensor.LIDAR:
             return self.values
-        return polar_to_points(self.values[:1], self.values[1:2]).ravel()
+        distance, bearing, _ = self.values.tolist()
+        return np.array([distance * math.cos(bearing), distance * math.sin(bearing)])
 
 
 class SensorNoise(NamedTuple):
@@ -96,12 +95,12 @@ def position_spread(belief: Gaussian) -> float:
 def interpret(measurement: Measurement, noise: SensorNoise, prior: Gaussian) -> Evidence:
     """Choose the form of a measurement that is sound, given what is known of the position."""
     if measurement.sensor is Sensor.LIDAR:
-        return Evidence(POSITION, measurement.values, noise.lidar**2 * np.eye(2))
+        return Evidence(POSITION, measurement.values, noise.lidar**2 * identity(2))
     distance, bearing, range_rate = measurement.values.tolist()
     if distance <= 0:  # On top of the radar, a bearing and a range rate mean nothing.
-        return Evidence(POSITION, np.zeros(2), noise.range**2 * np.eye(2))
-    if position_spread(prior) < MAX_BEARING_SPREAD * math.hypot(*prior.mean[:2]):
-        return Evidence(RADAR, measurement.values, np.diag(np.square(noise[1:])))
+        return Evidence(POSITION, np.zeros(2), noise.range**2 * identity(2))
+    if position_spread(prior) < MAX_BEARING_SPREAD * math.hypot(*prior.mean[:2].tolist()):
+        return Evidence(RADAR, measurement.values, identity(3) * np.square(noise[1:]))
     # At the start, after a gap and near the origin, the measured bearing is the better one.
     across = math.hypot(distance, noise.range) * noise.bearing
     return Evidence(

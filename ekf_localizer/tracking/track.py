@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, TextIO
 
@@ -16,6 +15,7 @@ from ekf_localizer.tracking.tracker import Settings, Tracker, TrackPoint
 
 KINEMATICS = ("x", "y", "vx", "vy")
 COLUMNS = ("t", *KINEMATICS, *(f"std_{name}" for name in KINEMATICS), "sensor", "nis")
+ROW = "%.6f," * 9 + "%s,%s\n"
 NIS_TAIL = 0.05
 
 
@@ -73,9 +73,9 @@ def consistency(track: list[TrackPoint]) -> dict[Sensor, Consistency]:
 
 
 def write_track(stream: TextIO, track: list[TrackPoint]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    for measurement, (mean, covariance), nis, _ in track:
-        numbers = (measurement.stamp, *mean.tolist(), *np.sqrt(covariance.diagonal()).tolist())
-        cells = [f"{number:.6f}" for number in numbers]
-        writer.writerow([*cells, measurement.sensor.value, "" if nis is None else f"{nis:.4f}"])
+    stream.write(",".join(COLUMNS) + "\n")
+    stds = np.sqrt([point.kinematics.covariance.diagonal() for point in track])
+    for point, numbers in zip(track, np.hstack([means(track), stds]).tolist(), strict=True):
+        stamp, sensor, _ = point.measurement
+        nis = "" if point.nis is None else f"{point.nis:.4f}"
+        stream.write(ROW % (stamp, *numbers, sensor.value, nis))

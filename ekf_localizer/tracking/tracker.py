@@ -12,7 +12,13 @@ from ekf_localizer.filtering.nonlinear import Fit, correct, tangent_fit, transfo
 from ekf_localizer.filtering.unscented import unscented_fit
 from ekf_localizer.tracking.bicycle import FROM_KINEMATICS, HEADING, TrackedBicycle
 from ekf_localizer.tracking.constant_velocity import ConstantVelocity
-from ekf_localizer.tracking.measurements import Measurement, SensorNoise, interpret, position_spread
+from ekf_localizer.tracking.measurements import (
+    POSITION,
+    Measurement,
+    SensorNoise,
+    interpret,
+    position_spread,
+)
 
 UNKNOWN_POSITION = 1000.0
 UNKNOWN_VELOCITY = 8.0
@@ -79,8 +85,10 @@ class Tracker:
         predicted = self._predict(measurement.stamp)
         prior = predicted or self._unknown(measurement)
         model, values, noise = interpret(measurement, self.settings.noise, prior.state)
-        correction = correct(prior.state, model.after(prior.model.kinematics), fit, values, noise)
-        posterior = prior._replace(state=correction.posterior)
+        is_linear = model is POSITION  # Then its tangent is exact, and far cheaper.
+        model = model if is_linear else model.after(prior.model.kinematics)
+        correction = correct(prior.state, model, tangent_fit if is_linear else fit, values, noise)
+        posterior = _Belief(prior.stamp, prior.model, correction.posterior)
         self._belief = self._with_heading(posterior)
         nis = correction.nis if predicted else None
         return TrackPoint(measurement, posterior.kinematics(fit), nis, len(values))
