@@ -42,8 +42,9 @@ class TrackedBicycle(NamedTuple):
         effects[0, 1], effects[1, 1], effects[SPEED, 2] = along * cos, along * sin, along
         effects[0, 3], effects[1, 3] = -across * speed * sin, across * speed * cos
         effects[HEADING, 4] = effects[TURN_RATE, 5] = across
-        noise: Floats = effects.reshape(10, 3).dot(integrated_noise(duration))
-        return noise.reshape(5, 6).dot(effects.T)
+        spread = effects.reshape(10, 3).dot(integrated_noise(duration)).reshape(5, 6)
+        noise: Floats = spread.dot(effects.T)
+        return noise
 
 
 def _move(duration: float, state: Floats) -> Floats:

@@ -35,6 +35,8 @@ COLUMNS = {
 }
 TRUTH = {"true_x": POSITION, "true_y": POSITION, "true_vx": VELOCITY, "true_vy": VELOCITY}
 SENSORS = {"l": Sensor.LIDAR, "r": Sensor.RADAR}
+COMMA_FIRST = re.compile(r"\s*\w*\s*,")
+SPACE, GROUPED_DIGITS = re.compile(r"[^\S\t]"), re.compile(r"(?<![\d.])\d{1,3}([^\S\t]\d{3}\b)+")
 
 
 class Log(NamedTuple):
@@ -80,12 +82,12 @@ def _parse(text: str) -> Log:
 def _split(line: str) -> list[str]:
     """Split at commas only if one follows the sensor's letter; otherwise they may be decimal."""
     line = line.replace('"', " ").replace(";", " ")
-    return (line.replace(",", " ") if re.match(r"\s*\w*\s*,", line) else line).split()
+    return (line.replace(",", " ") if COMMA_FIRST.match(line) else line).split()
 
 
 def _check_for_grouped_digits(line: str) -> None:
     """Where spaces are not the separator, `1 477 010` is one number, and must not become three."""
-    if grouped := re.search(r"(?<![\d.])\d{1,3}([^\S\t]\d{3}\b)+", line):
+    if SPACE.search(line) and (grouped := GROUPED_DIGITS.search(line)):
         raise InputError(f"has {quote(grouped[0])}. Write numbers with no thousands separator.")
 
 
@@ -109,7 +111,7 @@ def _measurement(cells: list[str]) -> tuple[Measurement, list[str]]:
 
 def _seconds(text: str) -> float:
     microseconds = to_number("the stamp", text, 0, LATEST, "microseconds")
-    last_digit = Decimal(text.lstrip("\N{MINUS SIGN}")).as_tuple().exponent
+    last_digit = 0 if text.isdigit() else Decimal(text.lstrip("\N{MINUS SIGN}")).as_tuple().exponent
     if not microseconds.is_integer() or int(last_digit) > COARSEST_STAMP:
         raise InputError(
             f"the stamp is {quote(text)}. Write whole microseconds with all their digits, "
@@ -131,4 +133,4 @@ def _truth(cells: list[str], width: int) -> list[float]:
 
 def _numbers(cells: list[str], columns: dict[str, tuple[float, float, str]]) -> list[float]:
     named = zip(cells, columns.items(), strict=False)
-    return [to_number(name, cell, *limits) for cell, (name, limits) in named]
+    return [to_number(name, cell, low, high, unit) for cell, (name, (low, high, unit)) in named]
