@@ -30,7 +30,7 @@ def _jacobian(polar: Floats) -> Floats:
     return np.array([[cos, -distance * sin], [sin, distance * cos]])
 
 
-TO_POINT = Model(lambda polar: polar_to_points(*polar), _jacobian)
+TO_POINT = Model(lambda polar: polar_to_points(*polar).T, _jacobian)
 
 
 def experiment(bearing_std_in_degrees: float) -> tuple[Floats, dict[str, Gaussian]]:

@@ -18,7 +18,7 @@ from ekf_localizer.geometry import wrap
 
 
 class Model(NamedTuple):
-    """A function of the state."""
+    """A function of one state, or of many as columns. The Jacobian is of one."""
 
     function: Callable[[Floats], Floats]
     jacobian: Callable[[Floats], Floats]

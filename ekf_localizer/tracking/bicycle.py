@@ -10,7 +10,7 @@ import numpy as np
 
 from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.nonlinear import Model
-from ekf_localizer.geometry import chord_ratio, chord_ratio_slope, follow_arc
+from ekf_localizer.geometry import chord_ratio, chord_ratio_slope
 from ekf_localizer.tracking.constant_velocity import integrated_noise
 
 SPEED, HEADING, TURN_RATE = 2, 3, 4
@@ -48,9 +48,13 @@ class TrackedBicycle(NamedTuple):
 
 
 def _move(duration: float, state: Floats) -> Floats:
-    x, y, speed, heading, turn_rate = state.tolist()
-    end = follow_arc((x, y, heading), speed * duration, 0.0, turn_rate * duration)
-    return np.array([end.x, end.y, speed, end.yaw, turn_rate])
+    """This is `follow_arc`, for many states at once."""
+    half_turn = state[TURN_RATE] * (duration / 2) + 1e-300  # sin(0) / 0 would be no number.
+    chord: Floats = state[SPEED] * duration * np.sin(half_turn) / half_turn
+    course, end = state[HEADING] + half_turn, state.copy()
+    end[0], end[1] = state[0] + chord * np.cos(course), state[1] + chord * np.sin(course)
+    end[HEADING] = course + half_turn
+    return end
 
 
 def _move_jacobian(duration: float, state: Floats) -> Floats:
@@ -68,8 +72,8 @@ def _move_jacobian(duration: float, state: Floats) -> Floats:
 
 
 def _kinematics(state: Floats) -> Floats:
-    x, y, speed, heading, _ = state.tolist()
-    return np.array([x, y, speed * math.cos(heading), speed * math.sin(heading)])
+    speed, heading = state[SPEED], state[HEADING]
+    return np.array([state[0], state[1], speed * np.cos(heading), speed * np.sin(heading)])
 
 
 def _kinematics_jacobian(state: Floats) -> Floats:
@@ -80,8 +84,8 @@ def _kinematics_jacobian(state: Floats) -> Floats:
 
 
 def _from_kinematics(kinematics: Floats) -> Floats:
-    x, y, vx, vy = kinematics.tolist()
-    return np.array([x, y, math.hypot(vx, vy), math.atan2(vy, vx), 0.0])
+    x, y, vx, vy = kinematics
+    return np.array([x, y, np.hypot(vx, vy), np.arctan2(vy, vx), np.zeros_like(x)])
 
 
 def _from_kinematics_jacobian(kinematics: Floats) -> Floats:

@@ -19,9 +19,9 @@ NEAREST = 1e-6
 
 
 def _measure(kinematics: Floats) -> Floats:
-    x, y, vx, vy = kinematics.tolist()
-    distance = max(math.hypot(x, y), NEAREST)
-    return np.array([distance, math.atan2(y, x), (x * vx + y * vy) / distance])
+    x, y, vx, vy = kinematics
+    distance = np.maximum(np.hypot(x, y), NEAREST)
+    return np.array([distance, np.arctan2(y, x), (x * vx + y * vy) / distance])
 
 
 def _jacobian(kinematics: Floats) -> Floats:

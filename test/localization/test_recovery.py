@@ -89,8 +89,10 @@ def test_a_blind_vehicle_dead_reckons_while_it_is_sure_enough(name):
 
     _, limited = drive(scenario)
     assert states(limited) == [DEAD_RECKONING, TRACKING, DEAD_RECKONING, LOST, TRACKING]
+    is_adrift = False  # From then until it is confirmed again.
     for free, one in zip(run, limited, strict=True):
-        is_adrift = free.state is DEAD_RECKONING and free.covariance.diagonal()[:2].max() > 1.0
+        is_adrift |= free.covariance.diagonal()[:2].max() > 1.0
+        is_adrift &= free.state is DEAD_RECKONING
         assert (one.state is LOST) == is_adrift
         assert one.pose == free.pose
 
