@@ -1,6 +1,6 @@
 """How soon the pose is found and recovered, and how often a wrong one is claimed.
 
-python -m benchmarks.search [--starts 1000] [RECORDING...]
+python -m benchmarks.search [--starts 2000] [RECORDING...]
 
 Each is a recording's folder, or the map in it to use, such as its grid.yaml.
 """
@@ -18,9 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import starts
-from benchmarks.recording import NAMES, RECORDINGS, Recording
+from benchmarks.recording import GRIDS, NAMES, RECORDINGS, Recording
 from benchmarks.recoveries import Reading, Recovery, estimates, is_near, time_recovery
 from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.readings import Odometry
@@ -31,6 +32,10 @@ WATCH = 1.0  # s for which a pose that was found must stay right
 LEAD_IN = 20.0  # s of driving before a kidnapping
 LEAST_CARRY = 2.0  # m
 LAST_START = 15.0  # s before the end
+GRID_TRIALS, SOON = 50, 10.0  # starts on each grid, and s
+ELSEWHERE = 60.0  # s on the grid of another site
+LARGE_GRIDS = ("ipa_production_plant", "nav2_warehouse")
+TRUTH_REACH = 0.15  # s
 WRONG_STARTS = [Pose(yaw=math.pi), Pose(2, 0), Pose(0, 2), Pose(-2, 0), Pose(0, -2)]
 
 
@@ -58,11 +63,11 @@ class Restarts(Recording):
                     reading._replace(stamp=stamp) if is_odometry else replace(reading, stamp=stamp)
                 )
 
-    def start(self, stamp: float, guess: Pose | None = None) -> Recovery:
+    def start(self, stamp: float, guess: Pose | None = None, until: float = math.inf) -> Recovery:
         localizer = Localizer(self.map)
         if guess is not None:
             localizer.set_pose(guess)
-        return self._time(estimates(localizer, self.between(stamp)), stamp, 0.0)
+        return self._time(estimates(localizer, self.between(stamp, until)), stamp, 0.0)
 
     def kidnap(self, stamp: float, to: float) -> Recovery | None:
         """Splice the readings from `to` on at `stamp`. None if that would carry nothing."""
@@ -76,11 +81,23 @@ class Restarts(Recording):
         )
 
     def _time(self, run: Iterator[Estimate], since: float, shift: float) -> Recovery:
-        def is_right(estimate: Estimate) -> bool:
-            truth = self.pose_at(estimate.stamp + shift)
-            return is_near(estimate.pose.compose(self._truth_point), truth)
+        verdicts: dict[float, bool] = {}
 
-        return time_recovery(run, is_right, since, WATCH)
+        def judged() -> Iterator[Estimate]:
+            """Where the truth is sparse, an estimate is as right as the next one that has any."""
+            waiting, stamps = [], self._truth[:, 0]
+            for estimate in run:
+                waiting.append(estimate)
+                stamp = estimate.stamp + shift
+                if np.abs(stamps - stamp).min() < TRUTH_REACH:
+                    is_right = is_near(
+                        estimate.pose.compose(self._truth_point), self.pose_at(stamp)
+                    )
+                    verdicts.update((each.stamp, is_right) for each in waiting)
+                    yield from waiting
+                    waiting = []
+
+        return time_recovery(judged(), lambda estimate: verdicts[estimate.stamp], since, WATCH)
 
 
 def spread(seconds: Iterable[float]) -> str:
@@ -141,34 +158,62 @@ def report_lattice_alarms() -> None:
     print(f"lattice, pose given: left tracking {alarms} times in {TRIALS // 4} runs")
 
 
-def report_large_map(count: int) -> None:
-    totals, longest = [], 0.0
-    for seed in range(TRIALS // 2):
-        scenario, landmark_map = starts.large_site(np.random.default_rng(seed), count)
+def report_grid(name: str) -> None:
+    """Start at many times on the recording's own grid, and drive the start on every other's."""
+    recording = Restarts(RECORDINGS / name / "grid.yaml")
+    stamps = np.linspace(recording.first, recording.last - LAST_START, GRID_TRIALS).tolist()
+    later = [recording.start(stamp, until=stamp + LAST_START) for stamp in stamps]
+    soon, wrong = sum(one.right < SOON for one in later), sum(one.last_wrong > 0 for one in later)
+    print(f"{recording.name}\n  no initial pose: right after {later[0].right:.1f} s")
+    print(f"  {GRID_TRIALS} starts: {soon} right within {SOON:g} s, {wrong} wrong")
+    print(f"    {spread(one.right for one in later)}")
+    for other in GRIDS:
+        if other[:3] != name[:3]:  # The two of the AGV are of one hall.
+            localizer = Localizer(load_map(RECORDINGS / other / "grid.yaml"))
+            readings = recording.between(recording.first, recording.first + ELSEWHERE)
+            claim = next(estimates(localizer, readings), None)
+            print(f"  on the grid of {other}: {'a pose' if claim else 'none'} claimed", flush=True)
+
+
+def report_cost(name: str, tried: Iterable[starts.Start]) -> None:
+    totals, longest, wrong = [], 0.0, 0
+    for scenario, landmark_map in tried:
         localizer, costs = Localizer(landmark_map), []
         for reading in scenario.readings():
             began = time.process_time()
             found = list(estimates(localizer, [reading]))
             costs.append(time.process_time() - began)
             if found:
+                wrong += not is_near(found[0].pose, scenario.pose_at(found[0].stamp))
                 break
-        right = found and is_near(found[0].pose, scenario.pose_at(found[0].stamp))
-        totals.append(sum(costs) if right else math.inf)
+        totals.append(sum(costs) if found else math.inf)
         longest = max(longest, *costs)
+    print(f"{name}: CPU to a fix {spread(totals)}; longest call {longest * 1e3:.0f} ms")
     print(
-        f"{count:,} landmarks: CPU to a fix {spread(totals)}; longest call {longest * 1e3:.0f} ms"
+        f"  {len(totals)} starts, {totals.count(math.inf)} with no fix, {wrong} wrong", flush=True
     )
+
+
+def report_large_maps() -> None:
+    randoms = [np.random.default_rng(seed) for seed in range(TRIALS // 2)]
+    for count in 12_000, 100_000:
+        report_cost(f"{count:,} landmarks", (starts.large_site(each, count) for each in randoms))
+    for name in LARGE_GRIDS:
+        for path in (RECORDINGS.parent / "grids" / name).glob("*.yaml"):
+            known = load_map(path)
+            report_cost(name, (starts.anywhere_in(known, each) for each in 3 * randoms))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--starts", type=int, default=1000)
+    parser.add_argument("--starts", type=int, default=2000)
     parser.add_argument("recordings", type=Path, nargs="*")
     arguments = parser.parse_args()
     for path in arguments.recordings or filter(Path.exists, (RECORDINGS / name for name in NAMES)):
         report_recording(path)
-    report_large_map(12_000)
-    report_large_map(100_000)
+    for name in GRIDS if RECORDINGS.exists() and not arguments.recordings else ():
+        report_grid(name)
+    report_large_maps()
     report_lattice_alarms()
     report_seeded_starts(arguments.starts)
 

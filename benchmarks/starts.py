@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.random import Generator
 
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.simulation import layout
+from ekf_localizer.simulation.from_map import scenario_in
 from ekf_localizer.simulation.layout import Area, numbered, poles
 from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.odometer import Odometer
@@ -27,7 +29,7 @@ class Start(NamedTuple):
     landmark_map: LandmarkMap
 
 
-def _drive(site: Site, route: Route, random: Generator) -> Scenario:
+def _drive(site: Site, route: Route, random: Generator, duration: float = DURATION) -> Scenario:
     """Under way from the first scan, with nothing calibrated and a map that is a little off."""
     odometer = Odometer(speed_scale=random.uniform(0.95, 1.05), turn_scale=random.uniform(0.8, 1.2))
     lidar = Lidar(
@@ -38,7 +40,7 @@ def _drive(site: Site, route: Route, random: Generator) -> Scenario:
     return Scenario(
         site,
         replace(route, start=random.random(), departure=-2.0),
-        DURATION,
+        duration,
         seed=int(random.integers(2**31)),
         odometer=odometer,
         lidars=(lidar,),
@@ -102,9 +104,52 @@ def large_site(random: Generator, count: int) -> Start:
     places = random.uniform(-half_side, half_side, (count, 2))
     places = places[(np.abs(places) > HALL[2:]).any(axis=1)].tolist()
     places += layout.scatter(HALL, route, count - len(places), 1.0, random)
-    scenario = _drive(Site(numbered(poles(places, 0.05, True))), route, random)
-    return Start(replace(scenario, duration=30.0), scenario.landmark_map)
+    scenario = _drive(Site(numbered(poles(places, 0.05, True))), route, random, 30.0)
+    return Start(scenario, scenario.landmark_map)
 
 
-UNAMBIGUOUS: list[Callable[[Generator], Start]] = [random_layout, clutter]
-UNRESOLVABLE: list[Callable[[Generator], Start]] = [lattice, another_site]
+def _room(random: Generator, crates: int, posts: int = 0) -> Scenario:
+    """A rectangle with so many things in the map, and up to four crates and ten people more."""
+    west, south, east, north = random.uniform(0, 4, 4)
+    room = Area(-8.0 - west, -5.0 - south, 8.0 + east, 5.0 + north)
+    route = Route(layout.winding_loop(5.0, 3.0, 0.12, random), top_speed=1.5)
+    places = layout.scatter(room, route, posts + crates + int(random.integers(5)), 1.5, random)
+    boxes = [Area.around(place, random.uniform(0.2, 0.5)).walls() for place in places[posts:]]
+    walls = tuple(chain(room.walls(), *boxes))
+    crowd = layout.crowd(room, int(random.integers(11)), random)
+    site = Site(numbered(poles(places[:posts], 0.05, True)), (), walls, crowd)
+    mapped = Site((), walls=walls[: 4 * (1 + crates)]).outlines()
+    return replace(_drive(site, route, random), mapped_walls=tuple(mapped))
+
+
+def furnished_room(random: Generator) -> Start:
+    scenario = _room(random, int(random.integers(8, 17)))
+    return Start(scenario, scenario.landmark_map)
+
+
+def room_with_posts(random: Generator) -> Start:
+    """The walls alone have a twin, and the two or three posts alone are too few."""
+    scenario = _room(random, 0, int(random.integers(2, 4)))
+    far_away = poles([(100.0 + n, 100.0 + n * n) for n in range(5)], 0.05, True)
+    landmarks = numbered([*scenario.landmark_map.landmarks, *far_away])
+    return Start(scenario, LandmarkMap(landmarks, walls=scenario.mapped_walls))
+
+
+def bare_room(random: Generator) -> Start:
+    scenario = _room(random, 0)
+    return Start(scenario, scenario.landmark_map)
+
+
+def another_room(random: Generator) -> Start:
+    scenario, other = (_room(random, int(random.integers(8, 17))) for _ in range(2))
+    return Start(scenario, other.landmark_map)
+
+
+def anywhere_in(known: LandmarkMap, random: Generator) -> Start:
+    scenario = scenario_in(known, random)
+    return Start(_drive(scenario.site, scenario.route, random, 10.0), known)
+
+
+Kind = Callable[[Generator], Start]
+UNAMBIGUOUS: list[Kind] = [random_layout, clutter, furnished_room, room_with_posts]
+UNRESOLVABLE: list[Kind] = [lattice, another_site, bare_room, another_room]

@@ -102,7 +102,8 @@ class Integrity:
         self.is_compared = odds >= CONFIRMED
         """Whether its rivals have been looked at, since it was given or last went unsupported."""
         self.has_slumped = False
-        """Whether the last scan left far more room for a rival than is usual."""
+        """Whether the last scan left far more room for a rival than is usual, or had things amiss
+        as if by a shift."""
         self.fits = False
         """Whether the pose explains most of what the last scan showed."""
         self._is_explained = False
@@ -136,8 +137,9 @@ class Integrity:
         if self.is_compared and now >= self._supported_at + self._patience:
             self.begin(min(self.odds, GIVEN), now)
         unusual = max(findings.shortfall - habit.shortfall, 0.0)
-        self.has_slumped = unusual > LEAD + MATCH * matches / 2
         absent = self._absent(result, findings, visibility, habit, now)
+        is_shifted = min(len(absent or ()), findings.strays) >= max(2, matches / 3)
+        self.has_slumped = is_shifted or unusual > LEAD + MATCH * matches / 2
 
         # Among more strays than usual, a match is likelier to be chance.
         worth = matches / (matches + unusual / MATCH) if matches and not walls.total else 1.0
@@ -172,7 +174,6 @@ class Integrity:
         is_usual = self.odds == SUREST and 2 * len(found.matched) >= habit.matches
         if not len(self._map) or (is_usual and not is_routine) or visibility.is_blind:
             return None
-        assert result.covariance is not None
         absent = visibility.absent(self._map, result.base, result.covariance) - found.matched
         if is_routine and self.confirms(now):
             habit.audited_at = result.time

@@ -5,6 +5,8 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
+import numpy as np
+
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.readings import Observations
@@ -49,7 +51,7 @@ class ScanResult(NamedTuple):
     """The normalized innovation squared, with two degrees of freedom for each match."""
     base: Pose = Pose()
     """The corrected pose in the middle of the sweep, to which `observations` are de-skewed."""
-    covariance: Floats | None = None
+    covariance: Floats = np.zeros((3, 3))
     """(3, 3), of `base`."""
     time: float = 0.0
     """The middle of the sweep, by odometry's clock."""

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.filtering.kalman import Gaussian
+from ekf_localizer.filtering.kalman import Gaussian, propagate
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.belief import POSE, Belief
 from ekf_localizer.localization.integrity import (
@@ -36,29 +35,13 @@ PRIOR_SLACK = np.diag([0.1, 0.1, 0.03]) ** 2  # For a filter that is too sure of
 FAMILIAR_EVIDENCE = 8.0  # Enough for a fix once the map has proved to be of this site,
 FAMILIAR_AUDITS = 10  # by so many audits.
 REST_TIME = 3.0  # s after a search that found no better pose
-SUSPECT_DRAG = 0.2  # s by which a latency changes if the filter takes a wrong place for it
+SUSPECT_DRAG = 0.2  # s of change in a latency
 RAW_DRIFT = 0.1  # of the travel, for odometry with no calibration
 BEYOND_THE_MAP = 10.0  # m outside its landmarks at which a lost vehicle may be
 ADRIFT = "Nothing has matched for so long that the pose is less sure than `max_position_std`"
 WAITS_TO_BE_TOLD = (
     "`auto_relocalize` is false: give an initial pose, or call `reinitialize_global_localization`"
 )
-
-
-class Former(NamedTuple):
-    """A confirmed pose that a given one has displaced."""
-
-    belief: Belief
-
-    def at(self, totals: Totals) -> tuple[Pose, Floats]:
-        step = Pose(*totals[:3]).relative_to(Pose(*self.belief.totals[:3]))
-        by_pose = bicycle.move(self.belief.pose, (step.x, step.y, 0.0))[1]
-        distance = math.hypot(step.x, step.y)
-        drift = (
-            np.diag(RAW_DRIFT * np.array([distance, distance, abs(step.yaw) + distance / 10])) ** 2
-        )
-        covariance = by_pose @ self.belief.state.covariance_of(POSE) @ by_pose.T
-        return self.belief.pose.compose(step), covariance + drift + PRIOR_SLACK / 4
 
 
 class Supervisor:
@@ -70,7 +53,8 @@ class Supervisor:
         self._views: dict[str, FieldOfView] = defaultdict(FieldOfView)
         self._integrity = Integrity(self._map)
         self._rivals: Rivals | None = None
-        self._former: Former | None = None
+        self._former: Belief | None = None
+        """A sound one whose pose a given one has displaced, until that is confirmed."""
         self._sound_beliefs = deque([timeline.belief], maxlen=2)
         """From the last two audits without a doubt. Trouble may have begun before the later."""
         self._sound_audits = 0
@@ -109,16 +93,14 @@ class Supervisor:
         self._is_adrift |= variance > self.timeline.parameters.max_position_std**2
         state, odds = self.state, self._integrity.odds
         self._is_adrift &= state is State.LOST
-        if state is State.LOST or odds < 0:
-            covariance = covariance + self._anywhere * (
-                1.0 if state is State.LOST else expit(-odds)
-            )
+        if doubt := 1.0 if state is State.LOST else expit(-odds) * (odds < 0):
+            covariance = covariance + doubt * self._anywhere
         return pose, covariance, state
 
     def guess(self, pose: Pose, covariance: Floats) -> None:
         """Take a given pose at the newest odometry. A confirmed one stays as its rival."""
         is_sound = self.timeline.matching and self._guess is None and self._integrity.odds >= GIVEN
-        former = Former(self.timeline.belief) if is_sound else self._former
+        former = self.timeline.belief if is_sound else self._former
         self._place(pose, covariance, self.timeline.now, GIVEN)
         self._former, self._guess = former, covariance
 
@@ -142,18 +124,10 @@ class Supervisor:
             self._search(result, visibility)
             return
         if self._guess is not None and is_strained(result):
-            sound, frame = (
-                self._sound_beliefs[0].with_sensor(result.raw, timeline.parameters),
-                result.raw.sensor,
-            )
-            if abs(result.time - sound.values_of(frame).middle(result.raw)) > SUSPECT_DRAG:
-                timeline.place(result.base, self._guess, result.time, sound)
-            integrity.begin(min(integrity.odds, 0.0), timeline.now)
+            self._doubt_the_guess(result, self._guess)
         elif integrity.is_due(result):
             self._judge(result, visibility)
-        if self._former and self._is_better(self._former, result, visibility):
-            self._return_to(self._former, result.time)
-        elif integrity.odds <= LOST:
+        if self._prefers_former(result, visibility) or integrity.odds <= LOST:
             self._lose(result, has_prior=self._guess is None)
         elif self._rivals or self._is_in_doubt:
             self._compare(result, visibility)
@@ -162,6 +136,14 @@ class Supervisor:
     def _is_in_doubt(self) -> bool:
         integrity, now = self._integrity, self.timeline.now
         return not integrity.confirms(now) or (integrity.has_slumped and now >= self._rest_until)
+
+    def _doubt_the_guess(self, result: ScanResult, covariance: Floats) -> None:
+        """The filter had to bend a given pose, and may have taken a wrong place for a latency."""
+        timeline, seen = self.timeline, result.raw
+        sound = self._sound_beliefs[0].with_sensor(seen, timeline.parameters)
+        if abs(result.time - sound.values_of(seen.sensor).middle(seen)) > SUSPECT_DRAG:
+            timeline.place(result.base, covariance, result.time, sound)
+        self._integrity.begin(min(self._integrity.odds, 0.0), timeline.now)
 
     def _judge(self, result: ScanResult, visibility: Visibility) -> None:
         timeline, belief = self.timeline, self.timeline.belief
@@ -181,7 +163,6 @@ class Supervisor:
 
     def _compare(self, result: ScanResult, visibility: Visibility) -> None:
         """Give the pose's rivals one scan's share of a search."""
-        assert result.covariance is not None
         integrity, held = self._integrity, _as_prior(result)
         rivals = self._rivals = self._rivals or Rivals(self.timeline, self._sound_beliefs[0])
         fix = rivals.add(result, visibility, EVIDENCE, held)
@@ -196,26 +177,27 @@ class Supervisor:
         elif fix:
             self._place(Pose(*fix.mean.tolist()), fix.covariance, result.time, CONFIRMED)
 
-    def _is_better(self, former: Former, result: ScanResult, visibility: Visibility) -> bool:
-        timeline = self.timeline
-        errors = timeline.belief.sensors[result.observations.sensor].wall_errors
+    def _prefers_former(self, result: ScanResult, visibility: Visibility) -> bool:
+        if self._former is None:
+            return False
+        former = _carried(self._former, self.timeline.odometer.totals(result.time))
+        given = self._evidence(result, visibility, result.base, result.covariance)
+        return self._evidence(result, visibility, *former) > max(given, 0.0) + MARGIN / 2
 
-        def evidence(base: Pose, covariance: Floats) -> float:
-            walls = wall_verdict(result, timeline.wall_map, base, errors)
-            return walls.evidence + landmark_evidence(visibility, self._map, base, covariance)
-
-        assert result.covariance is not None
-        pose, covariance = former.at(timeline.odometer.totals(result.time))
-        given = evidence(result.base, result.covariance + PRIOR_SLACK / 4)
-        return evidence(pose, covariance) > max(given, 0.0) + MARGIN / 2
-
-    def _return_to(self, former: Former, time: float) -> None:
-        pose, covariance = former.at(self.timeline.odometer.totals(time))
-        self._place(pose, covariance, time, GIVEN)
+    def _evidence(
+        self, result: ScanResult, visibility: Visibility, base: Pose, covariance: Floats
+    ) -> float:
+        """Return what one scan says of any pose."""
+        errors = self.timeline.belief.sensors[result.observations.sensor].wall_errors
+        walls = wall_verdict(result, self.timeline.wall_map, base, errors)
+        covariance = covariance + PRIOR_SLACK / 4
+        return walls.evidence + landmark_evidence(visibility, self._map, base, covariance)
 
     def _lose(self, result: ScanResult, has_prior: bool) -> None:
+        """Give the pose up, for the one that it displaced if there is any."""
         if self._former:
-            self._return_to(self._former, result.time)
+            totals = self.timeline.odometer.totals(result.time)
+            self._place(*_carried(self._former, totals), result.time, GIVEN)
             return
         rivals = self._rivals
         self.forget()
@@ -228,6 +210,11 @@ class Supervisor:
             return
         prior = _as_prior(result)
         self._has_prior &= (prior.covariance.diagonal() < LOOSEST_FIX**2).all()
+        lost = result.base, result.covariance
+        if self._has_prior and self._evidence(result, visibility, *lost) > EVIDENCE:
+            self._place(result.base, prior.covariance, result.time, GIVEN)
+            self._guess = prior.covariance
+            return
         rivals = self._rivals = self._rivals or Rivals(self.timeline, self._sound_beliefs[0])
         needed = FAMILIAR_EVIDENCE if self._sound_audits >= FAMILIAR_AUDITS else EVIDENCE
         if fix := rivals.add(result, visibility, needed, prior if self._has_prior else None):
@@ -244,6 +231,14 @@ class Supervisor:
         self._is_lost = self._is_adrift = False
 
 
+def _carried(belief: Belief, totals: Totals) -> tuple[Pose, Floats]:
+    """Return a belief's pose and its covariance, moved on by the raw odometry to these totals."""
+    step = Pose(*totals[:3]).relative_to(Pose(*belief.totals[:3]))
+    by_pose, distance = bicycle.move(belief.pose, (step.x, step.y, 0.0))[1], math.hypot(*step[:2])
+    drift = RAW_DRIFT * np.array([distance, distance, abs(step.yaw) + RAW_DRIFT * distance])
+    covariance = propagate(belief.state.covariance_of(POSE), by_pose, np.diag(drift**2))
+    return belief.pose.compose(step), covariance
+
+
 def _as_prior(result: ScanResult) -> Gaussian:
-    assert result.covariance is not None
     return Gaussian(np.array(result.base), 4 * result.covariance + PRIOR_SLACK)

@@ -154,10 +154,14 @@ class Walls:
             float(counts.dot(trust)) / max(len(beams), 1),
         )
 
-    def judge(self, beams: Floats, sensor: Pose, errors: WallErrors) -> Verdict:
+    def judge(
+        self, beams: Floats, sensor: Pose, errors: WallErrors, weights: Floats | float = 1.0
+    ) -> Verdict:
         variance = max(errors.beam + errors.piece, ALIKE**2)
         verdicts = self._segments.judge(beams, np.array(sensor), variance, PASSING)
-        return Verdict(float(verdicts.clip(0).sum()), int((verdicts < 0).sum()), len(beams))
+        return Verdict(
+            float((weights * verdicts.clip(0)).sum()), int((verdicts < 0).sum()), len(beams)
+        )
 
 
 def _straighten(normals: Floats, weights: Floats) -> None:

@@ -31,6 +31,7 @@ CHALLENGES = 4  # seeds, laid on the landmarks within
 SURROUNDINGS = 40.0  # m of a prior
 TIGHTER = 6.0  # standard deviations of the evidence by which a map's errors may favour one twin
 PRIOR_TRUST = 0.5  # A pose that is in doubt is as likely right as wrong.
+NEAR_PRIOR = 2.5  # standard deviations
 SAME_POSE = np.array([0.15, 0.15, 0.03])  # m, m, rad: one standard deviation
 
 # The cost of each kind of step, in units of about a microsecond.
@@ -144,13 +145,18 @@ class Sweep:
 
     def _plausible(self, candidates: Candidates) -> Candidates:
         """Favour the candidates near the prior, and drop those too weak to be even a rival."""
-        if self._prior is not None:
-            spread = candidates.covariances + self._prior.covariance
-            squares = squared_separations(candidates.poses, spread, self._prior.mean)
-            density = np.exp(-squares / 2) / np.sqrt(np.linalg.det(math.tau * spread))
-            odds = 1 - PRIOR_TRUST + PRIOR_TRUST * density * math.tau * candidates.areas
-            candidates = candidates._replace(evidence=candidates.evidence + np.log(odds))
+        candidates = candidates._replace(evidence=candidates.evidence + self._favour(candidates)[0])
         return candidates.where(candidates.evidence > self.needed - MARGIN)
+
+    def _favour(self, candidates: Candidates) -> tuple[Floats, Booleans]:
+        """Return what the prior adds to each one's evidence, and whether it is that pose."""
+        if self._prior is None:
+            return np.zeros(len(candidates.poses)), np.zeros(len(candidates.poses), bool)
+        spread = candidates.covariances + self._prior.covariance
+        squares = squared_separations(candidates.poses, spread, self._prior.mean)
+        density = np.exp(-squares / 2) / np.sqrt(np.linalg.det(math.tau * spread))
+        odds = 1 - PRIOR_TRUST + PRIOR_TRUST * density * math.tau * candidates.areas
+        return np.log(odds), squares < NEAR_PRIOR**2
 
     def _rank(self) -> Iterator[int]:
         """Find the leader and its rivals. Objections only lower evidence, so few are needed."""
@@ -167,12 +173,14 @@ class Sweep:
             yield from self._find_rivals(leader, order)
 
     def _find_rivals(self, leader: int, order: Integers) -> Iterator[int]:
-        poses, covariances, matches, evidence, most_matches, _ = self.candidates
+        _, _, matches, evidence, most_matches, _ = self.candidates
+        favour, is_near = self._favour(self.candidates)
         # On a lattice, the errors of the map alone make one pose fit more tightly than its twins.
         # So a pose is also a rival if it explains as many points, and meets no more objection.
         count, bar = (matches[leader] != UNMATCHED).sum(), self.weigh(leader) - MARGIN
         chance = MARGIN + TIGHTER * math.sqrt(2 * count - 3)
-        is_twin = (most_matches >= count) & (evidence > max(evidence[leader] - chance, 0))
+        own = evidence - favour
+        is_twin = (most_matches >= count) & (own > max(own[leader] - chance, 0))
         contenders = order[((evidence > bar) | is_twin)[order]]
 
         def gather(waiting: Integers) -> Iterator[int]:
@@ -187,8 +195,7 @@ class Sweep:
                     yield len(waiting)
 
         if self._prior is not None:  # It decides between twins.
-            is_near = same_pose(poses[contenders], covariances[contenders], self._prior)
-            yield from gather(contenders[is_near])
+            yield from gather(contenders[is_near[contenders]])
             self.standing = Standing.UNBEATEN if self.fits else Standing.BEATEN
         if not self.fits:
             self.fits = [leader]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, as_complex
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose
 from ekf_localizer.measurements.walls import ENDS_ON_WALL, WallErrors, Walls, witnesses
@@ -17,7 +19,8 @@ from ekf_localizer.search.search import LONGEST_SHARE, LOOSEST_FIX, WORK_PER_SEC
 from ekf_localizer.search.sweep import Standing
 
 LEAST_WITNESSES = 20
-BY_CHANCE = 7.0  # The evidence that the best of all the wrong places in a map may have.
+BY_CHANCE = 6.5  # The evidence that the best of all the wrong places in a map may have.
+MOST_ON_A_LINE, STRAIGHT = 13, 0.1  # beams that count, of those within so many metres of it
 LEAD = 3.0  # log-odds over every rival, and over "somewhere else"
 HEAD_START = 1.5 * LEAD  # A prior decides between twins.
 ROUGH = np.diag([0.1, 0.1, 0.04]) ** 2  # m, m, rad
@@ -35,7 +38,8 @@ NO_FIT = (
 TWINS = "Several poses fit the walls equally well: drive on, or give an initial pose"
 
 
-class Glimpse(NamedTuple):
+@dataclass(frozen=True)
+class Glimpse:
     """One scan's beams, and where they were taken."""
 
     beams: Floats
@@ -46,6 +50,14 @@ class Glimpse(NamedTuple):
     errors: WallErrors
     support: Callable[[Pose, Floats], float]
     """From a pose of the base and its covariance to what the scan's landmarks say of it."""
+
+    @cached_property
+    def witnesses(self) -> Floats:
+        return witnesses(self.beams)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return distinctness(self.witnesses[:, :2])
 
     def novelty(self, earlier: Glimpse) -> float:
         x, y, yaw = self.base.relative_to(earlier.base)
@@ -80,7 +92,7 @@ class WallSearch:
         """Do one scan's share of the work. A `prior` has a head start."""
         share, self._time = min(abs(glimpse.time - self._time), LONGEST_SHARE), glimpse.time
         anchor = self._anchor
-        if len(witnesses(glimpse.beams)) < LEAST_WITNESSES:
+        if len(glimpse.witnesses) < LEAST_WITNESSES:
             self.standing = self.standing if anchor else Standing.UNBEATEN
             return None
         if anchor and self._hypotheses:
@@ -114,7 +126,7 @@ class WallSearch:
             self.standing = Standing.OPEN if best > max([-math.inf, *own]) else Standing.UNBEATEN
 
     def _search(self, glimpse: Glimpse) -> Generator[int, None, RoughPoses]:
-        beams, to_beat = witnesses(glimpse.beams), 0.0
+        beams, to_beat = glimpse.witnesses, 0.0
         if self._prior:
             verdict = self._walls.judge(beams, self._prior.compose(glimpse.mount), glimpse.errors)
             if ENDS_ON_WALL * len(beams) - verdict.evidence < LEAD:  # No rival could lead it.
@@ -149,7 +161,7 @@ class WallSearch:
         fit = self._walls.fit(
             glimpse.beams, hypothesis.base.compose(glimpse.mount), doubt, glimpse.errors
         )
-        verdict = self._walls.judge(witnesses(glimpse.beams), fit.sensor, glimpse.errors)
+        verdict = self._walls.judge(glimpse.witnesses, fit.sensor, glimpse.errors, glimpse.weights)
         covariance = np.linalg.inv(fit.information[:3, :3] + np.diag((2 * LOOSEST_FIX) ** -2.0))
         base = fit.sensor.compose(Pose().relative_to(glimpse.mount))
         latest = verdict.evidence + glimpse.support(base, covariance + FIX_SLACK) - BY_CHANCE
@@ -174,6 +186,20 @@ class WallSearch:
         sharp = (best.covariance.diagonal() < LOOSEST_FIX**2).all()
         is_sure = leads and sharp and best.latest > 0
         return Gaussian(np.array(best.base), best.covariance) if is_sure else None
+
+
+def distinctness(points: Floats) -> Floats:
+    """Return a weight for each of a scan's points. Any straight wall fits one that is long enough.
+
+    So however many points lie on one line, they count as a few.
+    """
+    places, weights = as_complex(points.copy()), np.ones(len(points))
+    spans = np.roll(places, -MOST_ON_A_LINE // 2) - places
+    offsets = ((places - places[:, None]) * spans.conj()[:, None]).imag
+    is_on = np.abs(offsets) < STRAIGHT * np.abs(spans)[:, None]
+    while (members := is_on[is_on.sum(axis=1).argmax()].copy()).sum() > MOST_ON_A_LINE:
+        weights[members], is_on[:, members] = MOST_ON_A_LINE / members.sum(), False
+    return weights
 
 
 def is_same_place(one: Pose, other: Pose) -> bool:

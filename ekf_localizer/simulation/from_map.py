@@ -26,7 +26,7 @@ LOOKOUTS = np.linspace(-math.pi, math.pi, 36, endpoint=False)
 LEAST_FRONTS = 0.75  # of those directions, in which the inside of a room shows the face of a wall
 
 
-def scenario_in(landmark_map: LandmarkMap) -> Scenario:
+def scenario_in(landmark_map: LandmarkMap, random: np.random.Generator | None = None) -> Scenario:
     """Put a map's landmarks in the yard. One that has walls replaces the yard altogether."""
     yard = make_scenario()
     if not landmark_map.walls:
@@ -38,11 +38,13 @@ def scenario_in(landmark_map: LandmarkMap) -> Scenario:
         if start != end
     )
     site = Site(landmark_map.landmarks, walls=walls)
-    return replace(yard, site=site, route=_circle(landmark_map), mapped_walls=landmark_map.walls)
+    return replace(
+        yard, site=site, route=_circle(landmark_map, random), mapped_walls=landmark_map.walls
+    )
 
 
-def _circle(landmark_map: LandmarkMap) -> Route:
-    """Return a round in the most open place indoors, or failing that in the most open of all."""
+def _circle(landmark_map: LandmarkMap, random: np.random.Generator | None) -> Route:
+    """Return a round indoors if there is room, in the most open place or else a `random` one."""
     stretches = Stretches.of(landmark_map.walls, STRETCH)
     things = np.concatenate([stretches.middles.view(float).reshape(-1, 2), landmark_map.positions])
     low, high = landmark_map.extent
@@ -54,7 +56,7 @@ def _circle(landmark_map: LandmarkMap) -> Route:
             f"The simulated car needs {2 * (TIGHTEST + BERTH):g} m of open floor between the "
             "map's walls to drive round in. Give a map with more room."
         )
-    most_open = left[0]
+    most_open, left = left[0], random.permutation(left) if random else left
     while len(left) and not _is_indoors(centres[left[0]], stretches):
         left = left[np.abs(centres[left] - centres[left[0]]) > radii[left[0]]]  # Nor is its circle.
     chosen = left[0] if len(left) else most_open

@@ -58,7 +58,13 @@ def test_the_pose_is_found_under_way_with_nothing_calibrated(kind, seed):
 
 
 @pytest.mark.parametrize(
-    ("kind", "reason"), [(starts.lattice, "repeats itself"), (starts.another_site, "of this site")]
+    ("kind", "reason"),
+    [
+        (starts.lattice, "repeats itself"),
+        (starts.another_site, "of this site"),
+        (starts.bare_room, "Several poses"),
+        (starts.another_room, "give an initial pose"),
+    ],
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_no_pose_is_claimed_where_none_can_be_told_and_the_reason_is_given(kind, reason, seed):
