@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -48,6 +49,28 @@ class Correction(NamedTuple):
         return float(self.information.dot(self.innovation).dot(self.innovation))
 
 
+def inverse(matrix: Floats) -> Floats:
+    _, _, inverted, is_singular = dgesv(matrix, identity(len(matrix)))
+    if is_singular:
+        raise LinAlgError("The matrix is singular")
+    result: Floats = inverted
+    return result
+
+
+def evidence_of_widening(
+    information: Floats, pull: Floats, variances: Floats
+) -> tuple[float, Floats, Floats]:
+    """Return the log-odds that some errors have these variances rather than none.
+
+    `information` and `pull` are the normal equations of their estimate. Also return their mean and
+    covariance if so.
+    """
+    unit = identity(len(pull))
+    factors, _, covariance, _ = dgesv(information + unit / variances, unit)
+    mean, ratios = covariance.dot(pull), factors.diagonal() * variances
+    return (mean.dot(pull) - math.log(abs(math.prod(ratios.tolist())))) / 2, mean, covariance
+
+
 def propagate(covariance: Floats, jacobian: Floats, noise: Floats) -> Floats:
     """Return J P Jᵀ + noise: the covariance after a motion, or that of an innovation."""
     carried: Floats = jacobian.dot(covariance).dot(jacobian.T)
@@ -73,9 +96,7 @@ def innovate(
     for remaining in reversed(range(iterations)):
         cross = prior.covariance.dot(jacobian.T)
         covariance = jacobian.dot(cross) + noise
-        _, _, information, is_singular = dgesv(covariance, identity(len(noise)))
-        if is_singular:
-            raise LinAlgError("The innovation's covariance is singular")
+        information = inverse(covariance)
         gain = cross.dot(information)
         if remaining:
             step = gain.dot(values)

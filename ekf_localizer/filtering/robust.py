@@ -3,7 +3,7 @@
 import numpy as np
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.filtering.kalman import Innovation
+from ekf_localizer.filtering.kalman import Innovation, evidence_of_widening
 
 THRESHOLD = 3.0  # standard deviations
 
@@ -37,12 +37,8 @@ def jump_evidence(
     values are `outliers`.
     """
     pulls = innovation.information.dot(innovation.values)
-    information = by_jump.T.dot(innovation.information).dot(by_jump)
-    stds = np.sqrt(variances)
-    widened = information * stds[:, :, None] * stds[:, None] + np.eye(len(information))
-    pull = pulls.dot(by_jump) * stds
-    explained = (np.linalg.solve(widened, pull[:, :, None])[:, :, 0] * pull).sum(axis=1)
-    worst = np.sort(pulls**2 / innovation.information.diagonal())[::-1][:outliers]
-    outlying = np.maximum(worst - THRESHOLD**2, 0.0).sum()
-    evidence: Floats = (explained - outlying - np.linalg.slogdet(widened)[1]) / 2
-    return evidence
+    information, pull = by_jump.T.dot(innovation.information).dot(by_jump), pulls.dot(by_jump)
+    worst = sorted((pulls**2 / innovation.information.diagonal()).tolist(), reverse=True)[:outliers]
+    outlying = sum(max(square - THRESHOLD**2, 0.0) for square in worst)
+    odds = [evidence_of_widening(information, pull, row)[0] - outlying / 2 for row in variances]
+    return np.array(odds)

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import cmath
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit
 
 from ekf_localizer.arrays import Floats
+from ekf_localizer.filtering.kalman import evidence_of_widening, inverse
 from ekf_localizer.geometry import Pose, follow_arc, wrap
 from ekf_localizer.localization.belief import ODOMETRY, Belief
 from ekf_localizer.localization.clocks import HELD_WITHIN, Lag
@@ -75,14 +77,17 @@ def mount_doubt(belief: Belief, parameters: Parameters) -> Floats:
     """
     offsets = belief.state[ODOMETRY][_OFFSETS]
     offsets[0] = min(offsets[0], offsets[0] - parameters.rear_axle_offset, key=abs)
-    information = np.linalg.inv(belief.state.covariance_of(ODOMETRY)[_OFFSETS[:, None], _OFFSETS])
+    information = inverse(belief.state.covariance_of(ODOMETRY)[_OFFSETS[:, None], _OFFSETS])
     # What the drive has shown, with the prior of a mount that is off in place of a vehicle's.
-    usual = [bicycle.priors(parameters)[name].std for name in OFFSETS]
-    covariance = np.linalg.inv(information + np.diag(MOUNT_ERRORS**-2 - np.power(usual, -2)))
-    pull = information.dot(offsets)
-    offsets = covariance.dot(pull)
-    odds = (offsets.dot(pull) + np.linalg.slogdet(covariance / MOUNT_ERRORS**2)[1]) / 2
-    doubt: Floats = expit(MOUNT_ODDS + odds) * (
-        (offsets / HELD_WITHIN) ** 2 + covariance.diagonal()
+    shown = information - _usual_information(parameters.wheelbase)
+    odds, offsets, covariance = evidence_of_widening(
+        shown, information.dot(offsets), MOUNT_ERRORS**2
     )
-    return doubt
+    doubt: Floats = (offsets / HELD_WITHIN) ** 2 + covariance.diagonal()
+    return doubt * float(expit(MOUNT_ODDS + odds))
+
+
+@lru_cache(maxsize=1)
+def _usual_information(wheelbase: float) -> Floats:
+    priors = bicycle.priors(Parameters(wheelbase=wheelbase))
+    return np.diag([priors[name].std ** -2 for name in OFFSETS])

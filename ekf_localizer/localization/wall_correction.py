@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from ekf_localizer.arrays import Floats, as_complex
+from ekf_localizer.filtering.kalman import inverse
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import POSE, Belief, SensorBlock, WallDistortion
@@ -71,8 +72,10 @@ def correct_by_walls(belief: Belief, view: View, beams: Floats, wall_map: WallMa
 
 def clear_of(beams: Floats, posts: Floats) -> Floats:
     """Return the beams that did not meet these landmarks. Both are in the sensor's frame."""
+    if not len(posts):
+        return beams
     gaps = np.abs(as_complex(beams[:, :2])[:, None] - as_complex(posts))
-    clear: Floats = beams[gaps.min(axis=1, initial=np.inf) > POST_CLEARANCE]
+    clear: Floats = beams[gaps.min(axis=1) > POST_CLEARANCE]
     return clear
 
 
@@ -113,7 +116,7 @@ def _fuse(belief: Belief, view: View, fit: Fit) -> None:
     measured = dtrtrs(root, fit.pull, trans=1)[0]
 
     # The state holds the distortion in units of this scan's own doubt, which changes with the view.
-    by_distortion = root * np.sqrt(np.linalg.inv(fit.information + loosest).diagonal())
+    by_distortion = root * np.sqrt(inverse(fit.information + loosest).diagonal())
 
     levels = state.noise.spans[block]
     noise, distortion, at_rest = range(levels.start, levels.stop)

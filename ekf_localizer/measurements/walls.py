@@ -6,16 +6,16 @@ measurement, however many they are.
 
 from __future__ import annotations
 
-import cmath
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex
+from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.filtering.kalman import inverse
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import Wall
+from ekf_localizer.measurements.pieces import Pieces, evenly, gaps_before
 from ekf_localizer.measurements.segments import Segments
 from ekf_localizer.motion.bicycle import STILL, Motion
 from ekf_localizer.readings import Scan
@@ -30,8 +30,6 @@ BASIN = np.diag([0.03, 0.03, 0.01]) ** 2  # m, m, rad: the weights start at leas
 NARROWING = 0.25  # of their variance, with each iteration
 MOST_ITERATIONS = 12
 LEAST_ERROR = 0.001  # m
-FAINT = 0.04  # m/s, rad/s and share of the speed, by which the velocity may be off
-PARALLEL = 0.05  # rad by which the pieces of one straight wall may differ in a map
 PASSING = 0.25  # m that a beam must go on beyond a wall
 LENIENCE = 0.01  # m more in the weights' width, as the errors of real maps have long tails
 ALIKE = 0.02  # m; a fit that is closer than this says no more for a pose
@@ -82,15 +80,14 @@ def beams_of(scan: Scan) -> tuple[Floats, Floats, Floats]:
     """Return the ranges, bearings and sweep offsets of a scan's returns, thinned if many."""
     (indices,) = np.isfinite(scan.ranges).nonzero()
     if len(indices) > MOST_BEAMS:
-        indices = indices[_evenly(np.sqrt(scan.ranges[indices]), MOST_BEAMS)]
+        indices = indices[evenly(np.sqrt(scan.ranges[indices]), MOST_BEAMS, 1e-9)]
     offsets = indices / max(len(scan.ranges) - 1, 1) - 0.5
     return scan.ranges[indices], scan.angle_min + scan.angle_increment * indices, offsets
 
 
 def witnesses(beams: Floats) -> Floats:
     """Return a few of these rows, none so close to another that it would say the same."""
-    steps = np.hypot(*np.diff(beams[:, :2], axis=0, prepend=np.inf).T).clip(max=PIECE)
-    return beams[_evenly(steps, min(WITNESSES, int(steps.sum() / SHORTEST_GAP)))]
+    return beams[evenly(gaps_before(beams, PIECE), WITNESSES, SHORTEST_GAP)]
 
 
 class Walls:
@@ -115,44 +112,25 @@ class Walls:
         iteration. `velocity` is the sensor's, in the map.
         """
         pose, doubt = np.array([*(start or expected), *velocity]), BASIN + covariance
-        prior, doubt = np.linalg.inv(doubt), 9 * BASIN if start else doubt
-        speed = math.hypot(*velocity[:2])
+        prior, doubt = inverse(doubt), 9 * BASIN if start else doubt
+        pieces, width = Pieces(), errors.beam + errors.piece + LENIENCE**2
         for _ in range(MOST_ITERATIONS):
-            sums = self._segments.sum_up(
-                beams, pose, doubt, errors.beam + errors.piece + LENIENCE**2
-            )
-            counts, means = sums[:, 0], sums / sums[:, :1]
-            misses, jacobians = means[:, 1], means[:, 2:8]
-            # An approach that may be all error would only teach that the sweep takes no time.
-            approaches = np.abs(jacobians[:, :3].dot(pose[3:]))
-            jacobians[:, -1] *= approaches > FAINT * (1 + speed + np.abs(jacobians[:, 2]))
-            variances = errors.piece + means[:, 9] + errors.beam / counts
-            spreads = variances + (jacobians[:, :3].dot(doubt) * jacobians[:, :3]).sum(axis=1)
-            trust = np.minimum(counts, 1.0) / (1 + misses**2 / (9 * (spreads + LENIENCE**2))) ** 2
-            _straighten(jacobians[:, :2], trust / variances)
-            weighted = jacobians.T * (trust / variances)
-            information, pull = weighted.dot(jacobians), -weighted.dot(misses)
-            sensor, drift = Pose(*pose[:3].tolist()), pose[:3] - expected
-            drift[2] = wrap(drift.item(2))
-            posterior = np.linalg.inv(information[:3, :3] + prior)
-            step = posterior.dot(pull[:3] - prior.dot(drift))
-            is_narrow = (
-                doubt.item(0, 0) + doubt.item(1, 1)
-                < 2 * (errors.piece + posterior.item(0, 0) + posterior.item(1, 1)) + errors.beam
-            )
-            if is_narrow and step.dot(information[:3, :3]).dot(step) < len(counts):
+            sums = self._segments.sum_up(beams, pose, doubt, width)
+            equations = pieces.weigh(sums, pose, doubt, *errors, LENIENCE**2)
+            sensor, information = Pose(*pose[:3].tolist()), equations[:3, :3]
+            drift = sensor.x - expected.x, sensor.y - expected.y, wrap(sensor.yaw - expected.yaw)
+            posterior = inverse(information + prior)
+            step = posterior.dot(equations[:3, -1] - prior.dot(drift))
+            least = 2 * (errors.piece + posterior.item(0, 0) + posterior.item(1, 1)) + errors.beam
+            is_narrow = doubt.item(0, 0) + doubt.item(1, 1) < least
+            if is_narrow and step.dot(information).dot(step) < len(sums):
                 break
             pose[:3] += step
             doubt = posterior + NARROWING * doubt + step[:, None] * step
-        shown = _errors_shown(sums, misses + jacobians[:, :3].dot(step), errors)
-        return Fit(
-            sensor,
-            information,
-            pull,
-            shown,
-            float(means[:, 9].dot(trust) / (trust.sum() + 1e-9)),
-            float(counts.dot(trust)) / max(len(beams), 1),
-        )
+        rows = np.asarray(pieces.rows)
+        shown = _errors_shown(sums, rows[:, -1] + rows[:, :3].dot(step), errors)
+        share = pieces.beams / max(len(beams), 1)
+        return Fit(sensor, equations[:, :-1], equations[:, -1], shown, pieces.stated, share)
 
     def judge(
         self, beams: Floats, sensor: Pose, errors: WallErrors, weights: Floats | float = 1.0
@@ -162,15 +140,6 @@ class Walls:
         return Verdict(
             float((weights * verdicts.clip(0)).sum()), int((verdicts < 0).sum()), len(beams)
         )
-
-
-def _straighten(normals: Floats, weights: Floats) -> None:
-    """Make normals parallel if they nearly are, or their errors would fix the place along them."""
-    squares = np.square(as_complex(normals.copy()))  # Opposite normals have the same square.
-    total = squares.dot(weights)
-    if abs(total) > (1 - 2 * PARALLEL**2) * np.abs(squares).dot(weights):
-        across = cmath.sqrt(total / abs(total))
-        normals[:] = normals.dot((across.real, across.imag))[:, None] * (across.real, across.imag)
 
 
 def _errors_shown(sums: Floats, misses: Floats, assumed: WallErrors) -> WallErrors:
@@ -188,15 +157,10 @@ def _errors_shown(sums: Floats, misses: Floats, assumed: WallErrors) -> WallErro
 
 
 def _median(values: Floats) -> float:
+    """Return it, and leave the values in another order."""
     middle = len(values) // 2
-    return float(np.partition(values, middle)[middle])
-
-
-def _evenly(weights: Floats, count: int) -> Booleans:
-    """Choose about `count` of some items, each with a chance that goes with its weight."""
-    places = np.floor(weights.cumsum() * (count / max(weights.sum(), 1e-9)))
-    chosen: Booleans = np.diff(places, prepend=0.0) > 0
-    return chosen
+    values.partition(middle)
+    return float(values[middle])
 
 
 def _cut(walls: Sequence[Wall]) -> tuple[Floats, Integers]:
