@@ -64,12 +64,13 @@ class Habit:
     """What one sensor shows from the right pose."""
 
     absences: float
+    judged_at: float
     looks: float = FIRST_LOOKS
     shortfall: float = 0.0
     matches: float = 0.0
     seconds: float = 0.0
     """For how long those two have been learnt."""
-    judged_at: float = -math.inf
+    has_matched: bool = False
     audited_at: float = -math.inf
 
     @property
@@ -78,6 +79,7 @@ class Habit:
         return math.log(self.absences / self.looks)
 
     def learn(self, findings: Findings, seconds: float) -> None:
+        self.has_matched |= bool(findings.matched)
         self.seconds = min(self.seconds + seconds, HABIT_TIME)
         self.shortfall += (findings.shortfall - self.shortfall) * seconds / self.seconds
         self.matches += (len(findings.matched) - self.matches) * seconds / self.seconds
@@ -147,11 +149,13 @@ class Integrity:
         evidence = weight * walls.evidence
         evidence += self._spend(findings.matched, weight * worth * MATCH, worth * MOST_FOR)
         evidence += self._spend(findings.misplaced, -weight * MOST_AGAINST, -MOST_AGAINST)
-        most = max(2 * habit.absence, -MOST_AGAINST)
-        if absent and not result.observations.outlines:
-            # A detector does not tell what is hidden, so it must show other things instead.
-            weight *= min(unusual / MATCH / len(absent), 1.0)
-        evidence += self._spend(absent or set(), weight * habit.absence, most)
+        if absent:
+            # Only a lidar that has seen landmarks can tell that none is there, and not just hidden.
+            can_tell = result.observations.outlines and habit.has_matched
+            telling = len(absent) if can_tell else min(unusual / MATCH, len(absent))
+            # Many may go for one cause, as on a ramp.
+            each = max(telling * habit.absence, -SUREST - MATCH * matches) / len(absent)
+            evidence += self._spend(absent, weight * each, max(2 * habit.absence, -MOST_AGAINST))
         self.odds = min(max(self.odds + evidence, LOST), SUREST)
         if self.odds == SUREST:
             self._spent.clear()
@@ -194,7 +198,7 @@ class Integrity:
         seen = result.observations
         if seen.sensor not in self._habits:
             usual = LIDAR_ABSENCES if seen.outlines else DETECTOR_ABSENCES
-            self._habits[seen.sensor] = Habit(usual * FIRST_LOOKS)
+            self._habits[seen.sensor] = Habit(usual * FIRST_LOOKS, result.time - 2 * JUDGING_PERIOD)
         return self._habits[seen.sensor]
 
 

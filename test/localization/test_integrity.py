@@ -17,7 +17,8 @@ from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry
-from ekf_localizer.simulation.layout import numbered, poles
+from ekf_localizer.simulation.layout import Area, numbered, poles, scatter
+from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.site import Site
 from test.localization.drives import feed
 from test.localization.test_recovery import (
@@ -29,7 +30,7 @@ from test.localization.test_recovery import (
     recovery,
     states,
 )
-from test.localization.test_walls import STRAIGHT
+from test.localization.test_walls import HALL, ROOM, STRAIGHT
 from test.shared_data import shared
 
 BAY = 2.7  # m
@@ -97,7 +98,7 @@ def test_a_pose_that_was_lost_for_a_while_wins_between_twins():
     scenario = racks(0.0, duration=8.0)
     elsewhere = replace(scenario, site=YARD.site).readings()
     readings = (
-        other if 6 < reading.stamp - scenario.start_stamp < 6.7 else reading
+        other if 6 < reading.stamp - scenario.start_stamp < 7 else reading
         for reading, other in zip(scenario.readings(), elsewhere, strict=True)
     )
     _, run = drive(scenario, readings=readings)
@@ -160,3 +161,27 @@ def test_nor_does_it_displace_the_right_pose_there(share):
     run = feed(localizer, readings[split:])
     assert states(run) == [DEAD_RECKONING, TRACKING]
     assert is_near(run[-1].pose, Pose(-1.73, 0.89, 2.19))
+
+
+def test_a_second_lidar_that_looks_under_the_reflectors_raises_no_doubt():
+    scenario = replace(
+        YARD,
+        lidars=(Lidar(), Lidar("low", rate=15.0)),
+        site=replace(YARD.site, walls=Area(-20, -20, 20, 20).walls()),
+    )
+    bare = replace(scenario, site=replace(scenario.site, landmarks=()))
+    readings = (
+        other if getattr(reading, "sensor", "") == "low" else reading
+        for reading, other in zip(scenario.readings(), bare.readings(), strict=True)
+    )
+    assert states(drive(scenario, readings=readings)[1]) == [DEAD_RECKONING, TRACKING]
+
+
+def test_walls_that_fit_outweigh_posts_that_are_all_gone():
+    places = scatter(ROOM, HALL.route, 20, 1.0, np.random.default_rng(0))
+    scenario = replace(HALL, site=replace(HALL.site, landmarks=numbered(poles(places, 0.05, True))))
+    readings = (
+        other if reading.stamp > HALL.start_stamp + 3 else reading
+        for reading, other in zip(scenario.readings(), HALL.readings(), strict=True)
+    )
+    assert states(drive(scenario, readings=readings)[1]) == [DEAD_RECKONING, TRACKING]
