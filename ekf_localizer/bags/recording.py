@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Final
 
@@ -13,7 +14,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from ekf_localizer.errors import InputError
-from ekf_localizer.files.safe import require_free, staged
+from ekf_localizer.files.safe import require_free, staged, stop_signals_held
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.simulation.messages import NANOSECONDS, TOPIC_TYPES, MessageMaker
 from ekf_localizer.simulation.scenario import Scenario
@@ -41,13 +42,14 @@ def write_recording(scenario: Scenario, folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder for the recording.")
     _require_room(folder)
-    with staged(folder / FACTS) as facts:
+    with ExitStack() as hold, staged(folder / FACTS) as facts:
         scratch = facts.parent
         facts.write_text(_format_facts(scenario), encoding="utf-8")
         (scratch / MAP).write_text(format_map(scenario.landmark_map), encoding="utf-8")
         _write_truth(scenario, scratch / TRUTH)
         _write_bag(scenario, scratch / BAG)
         _require_room(folder)  # Something may have appeared in the meantime.
+        hold.enter_context(stop_signals_held())
         for name in (BAG, MAP, TRUTH):
             (scratch / name).rename(folder / name)
 

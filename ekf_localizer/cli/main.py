@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from ekf_localizer.errors import InputError
+from ekf_localizer.files.safe import on_stop_signals
 
 PROGRAM = "ekf-localizer"
 UNUSABLE_INPUT = 2
@@ -41,8 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale has → and °.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = _parse(sys.argv[1:] if argv is None else argv)
-        status: int = arguments.run(arguments)
+        with on_stop_signals(_interrupt):
+            arguments = _parse(sys.argv[1:] if argv is None else argv)
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
     except InputError as error:
         print(f"{PROGRAM}: {error}", file=sys.stderr)
@@ -55,13 +57,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             file=sys.stderr,
         )
         return UNUSABLE_INPUT
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print(f"{PROGRAM}: interrupted.", file=sys.stderr)
-        return SIGNALLED + signal.SIGINT
+        return SIGNALLED + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
     except BrokenPipeError:  # As under `| head`. Python would complain of it again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return SIGNALLED + signal.SIGPIPE
     return status
+
+
+def _interrupt(number: int) -> None:
+    """Unwind on each signal as on Ctrl-C, so that no draft, unpacked bag or child is left."""
+    raise KeyboardInterrupt(number)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

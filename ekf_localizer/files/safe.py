@@ -8,7 +8,7 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -16,6 +16,7 @@ from typing import TextIO
 from ekf_localizer.errors import InputError
 
 MEBIBYTE = 2**20
+STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def read_bytes(path: Path, mebibytes: int) -> bytes:
@@ -78,25 +79,35 @@ def staged_together(folder: Path) -> Iterator[Path]:
 
     None does until all are complete, and a signal to stop waits until all have.
     """
-    with _stop_signals_held(), _scratch_folder(folder, folder) as scratch, ExitStack() as stack:
+    with stop_signals_held(), _scratch_folder(folder, folder) as scratch, ExitStack() as stack:
         yield scratch
         for file in list(scratch.iterdir()):
             shutil.move(file, stack.enter_context(staged(folder / file.name, overwrite=True)))
 
 
 @contextmanager
-def _stop_signals_held() -> Iterator[None]:
-    """A signal mask would not do: it holds for one thread, and another would take the signal."""
-    held: list[int] = []
+def on_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
+    """Handle the signals that ask to stop. One that is ignored, as under nohup, stays so."""
     handlers = {
-        number: signal.signal(number, lambda number, _: held.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        number: signal.signal(number, lambda number, _: handle(number))
+        for number in STOP_SIGNALS
+        if signal.getsignal(number) is not signal.SIG_IGN
     }
     try:
         yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def stop_signals_held() -> Iterator[None]:
+    """A signal mask would not do: it holds for one thread, and another would take the signal."""
+    held: list[int] = []
+    try:
+        with on_stop_signals(held.append):
+            yield
+    finally:
         if held:
             signal.raise_signal(held[0])
 
@@ -117,9 +128,10 @@ def _scratch_folder(parent: Path, path: Path) -> Iterator[Path]:
 
 @contextmanager
 def staged_each(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
-    """As `staged`. No file appears before all are complete, and the first appears last."""
-    with ExitStack() as stack:
+    """As `staged`. No file appears before all are complete, and no signal comes between them."""
+    with ExitStack() as hold, ExitStack() as stack:
         yield [stack.enter_context(staged(path, overwrite)) for path in paths]
+        hold.enter_context(stop_signals_held())
 
 
 @contextmanager
