@@ -65,6 +65,7 @@ class Rig:
     def publisher(self, kind, topic):
         publisher = self.node.create_publisher(kind, topic, reliable(100))
         self.wait_for(publisher.get_subscription_count)
+        self._wait_until_known()
         return publisher
 
     @property
@@ -99,6 +100,15 @@ class Rig:
             )
 
         self.wait_for(lambda: self.status and is_heard() and self.diagnosis())
+        self._wait_until_known()
+
+    def _wait_until_known(self):
+        """DDS matches each end by itself, and the node's may take seconds longer, as after a kill.
+
+        Until then it drops best-effort messages. It learns of this process's writers in the order
+        of their making, so an answer to a new client shows that it knows all the earlier ones.
+        """
+        self._answered_client(GetState, f"{self.name}/get_state")
 
     def diagnosis(self):
         ours = f"{self.node.get_namespace().rstrip('/')}/{self.name}"
