@@ -103,12 +103,11 @@ class Tracker:
         belief, fit = self._belief, self.settings.fit
         if belief is None:
             return None
-        if isinstance(belief.model, TrackedBicycle):
-            predicted = belief.predict(stamp, fit)
-            if predicted.state.covariance[HEADING, HEADING] < HEADING_LOST**2:
-                return predicted
-            belief = _Belief(belief.stamp, self.settings.point, belief.kinematics(fit))
         predicted = belief.predict(stamp, fit)
+        is_bicycle = isinstance(belief.model, TrackedBicycle)
+        if is_bicycle and predicted.state.covariance[HEADING, HEADING] >= HEADING_LOST**2:
+            point = _Belief(belief.stamp, self.settings.point, belief.kinematics(fit))
+            predicted = point.predict(stamp, fit)
         return predicted if position_spread(predicted.state) < UNKNOWN_POSITION else None
 
     def _with_heading(self, belief: _Belief) -> _Belief:

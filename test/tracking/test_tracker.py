@@ -129,6 +129,17 @@ def test_a_collapsed_covariance_gets_a_message():
         follow([Measurement(0, Sensor.LIDAR, np.zeros(2))] * 3, perfect)
 
 
+@pytest.mark.parametrize("name", [name for name, each in FILTERS.items() if each.bicycle])
+def test_a_track_that_a_wild_fix_has_flung_away_begins_anew(name):
+    radar, lidar = Sensor.RADAR, Sensor.LIDAR
+    lines = [(0, radar, 0, 0, 0), (0, lidar, 0, 0), (0, radar, 0, 0, 0), (0, lidar, 0, 0)]
+    lines += [(1e-6, lidar, 0, 11286), (0.05, lidar, 0, 3740133), (1.05, radar, 1, 0, 0)]
+    measurements = [Measurement(t, kind, np.array(values, float)) for t, kind, *values in lines]
+    last = follow(measurements, FILTERS[name])[-1].kinematics
+    assert_allclose(last.mean[:2], [1, 0], atol=0.01)
+    assert (last.covariance.diagonal() > 0).all()
+
+
 places = st.floats(-1e7, 1e7) | st.floats(-3, 3)
 lidar = st.tuples(st.just(Sensor.LIDAR), st.tuples(places, places))
 radar = st.tuples(
