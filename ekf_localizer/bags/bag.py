@@ -19,18 +19,18 @@ from tqdm import tqdm
 from ekf_localizer.arrays import Floats
 from ekf_localizer.bags.salvage import zstd
 from ekf_localizer.bags.storage import KINDS, Storage, find_files
-from ekf_localizer.bags.topics import ODOMETRY, TF, Role, Topic
+from ekf_localizer.bags.topics import IMU, ODOMETRY, TF, Role, Topic
 from ekf_localizer.errors import InputError
-from ekf_localizer.messages.cdr import MALFORMED, decode_odometry, decode_transforms
+from ekf_localizer.messages.cdr import MALFORMED, decode_imu, decode_odometry, decode_transforms
 from ekf_localizer.messages.clock import ClockJump
-from ekf_localizer.messages.fields import Message, frame_name
+from ekf_localizer.messages.fields import Link, Message, frame_name, tf_links
 from ekf_localizer.messages.intake import Intake, Reading
 from ekf_localizer.messages.odom_frame import OdomFrame
 from ekf_localizer.parameters.definitions import Parameters
 
 UNREADABLE = (SerdeError, zstd.ZstdError, *MALFORMED)
-# Most of a bag is of these two types, which rosbags takes three times as long over.
-DIRECT_DECODERS = {ODOMETRY: decode_odometry, TF: decode_transforms}
+# Most of a bag is of these types, which rosbags takes several times as long over.
+DIRECT_DECODERS = {ODOMETRY: decode_odometry, TF: decode_transforms, IMU: decode_imu}
 OLD_TF = "tf/msg/tfMessage"  # ROS 1's first name for the same message.
 OPENING = 20  # readings; a jump within them shows that the very first stamp was a stray one
 PATH_PERIOD = 0.1  # s between the poses that are kept of the path in TF
@@ -63,7 +63,10 @@ class Bag:
             raise InputError(f"{path} has no message that can be read. {KINDS}")
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Message]]:
-        """Yield each message with its topic, as recorded. A terminal shows the progress."""
+        """Yield each message with its topic, as recorded. A terminal shows the progress.
+
+        Topics that are given with their roles are for an `Intake`, and decoded only for that.
+        """
         unreadable: Counter[str] = Counter()
         total = sum(self.topics[name].messages for name in topics)
         progress = tqdm(
@@ -85,18 +88,20 @@ class Bag:
         types = {name: self.topics[name].type_name for name in topics}
         wanted = {*types.items(), *((name, OLD_TF) for name in topics if types[name] == TF)}
         for storage in self._storages:
-            decoders = {name: decoder(types[name], storage.is_ros1) for name in topics}
+            direct = DIRECT_DECODERS if isinstance(topics, Mapping) and not storage.is_ros1 else {}
+            decoders = {
+                name: direct.get(type_name) or _decoder(type_name, storage.is_ros1)
+                for name, type_name in types.items()
+            }
             for name, type_name, _, data in storage.messages(topics):
                 if (name, type_name) in wanted:
                     yield name, decoders[name], data
 
 
-def decoder(type_name: str, ros1: bool) -> Callable[[bytes], Message]:
+def _decoder(type_name: str, ros1: bool) -> Callable[[bytes], Message]:
     """Return a function that reads one message of this type, or raises one of `UNREADABLE`."""
     if ros1:
         return partial(_ros1_types().deserialize_ros1, typename=type_name)
-    if type_name in DIRECT_DECODERS:
-        return DIRECT_DECODERS[type_name]
     return partial(_ros2_types().deserialize_cdr, typename=type_name)
 
 
@@ -137,6 +142,8 @@ def _events(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Rea
             read = intake.on_scan if role is Role.SCAN else intake.on_observations
             if (reading := read(message)) is not None:
                 yield reading
+        elif role is Role.IMU:
+            intake.on_imu(message)  # Only a filter can use it, but its faults are counted.
         elif role in (Role.TF, Role.STATIC_TF):
             yield from intake.on_tf(message, static=role is Role.STATIC_TF)
 
@@ -160,11 +167,11 @@ class MapFrameIntake(Intake):
         self._due = -np.inf
 
     def on_tf(self, message: Message, static: bool) -> list[Reading | ClockJump]:
-        self._odom.on_tf(message)
+        self._odom.on_tf(tf_links(message))
         return super().on_tf(message, static)
 
-    def _read_odometry(self, message: Message) -> list[Reading | ClockJump]:
-        events = super()._read_odometry(message)
+    def _read_odometry(self, link: Link) -> list[Reading | ClockJump]:
+        events = super()._read_odometry(link)
         base_in_odom, newest = self._odom.base_in_odom(), self.odometry.newest
         if newest is not None and newest.stamp >= self._due:
             self._due = newest.stamp + PATH_PERIOD

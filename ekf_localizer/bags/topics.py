@@ -11,6 +11,7 @@ from ekf_localizer.errors import InputError
 ODOMETRY = "nav_msgs/msg/Odometry"
 SCAN = "sensor_msgs/msg/LaserScan"
 CLOUD = "sensor_msgs/msg/PointCloud2"
+IMU = "sensor_msgs/msg/Imu"
 GRID = "nav_msgs/msg/OccupancyGrid"
 TF = "tf2_msgs/msg/TFMessage"
 POSE_WITH_COVARIANCE = "geometry_msgs/msg/PoseWithCovarianceStamped"
@@ -25,6 +26,7 @@ class Role(Enum):
     ODOMETRY = auto()
     SCAN = auto()
     OBSERVATIONS = auto()
+    IMU = auto()
     TF = auto()
     STATIC_TF = auto()
     INITIAL_POSE = auto()
@@ -44,6 +46,7 @@ def choose_topics(
     usual_scans: str | Sequence[str],
     notes: list[str],
     usual_odometry: str = "odom",
+    imu: str = "",
 ) -> dict[str, Role]:
     """Return the role of each topic to be read, or raise `InputError` if that is not clear."""
     odometry = _odometry_topic(topics, choice, usual_odometry)
@@ -61,6 +64,11 @@ def choose_topics(
         )
     initial = _usual(_of_type(topics, POSE_WITH_COVARIANCE), "initialpose", robot)
     roles |= {name: Role.INITIAL_POSE for name in initial if _serves(name, robot)}
+    if named := _usual(_of_type(topics, IMU), imu, robot):
+        roles[_only(named, "Choose one with -p imu_topic:=TOPIC.")] = Role.IMU
+    elif imu:
+        have = ", ".join(_of_type(topics, IMU)) or "none"
+        notes.append(f"No gyro is used: the bag has no Imu on imu_topic '{imu}'. It has {have}.")
     if not odometry and (others := _of_type(topics, ODOMETRY)):
         notes.append(f"Not read: {', '.join(others)}. By odom_topic, TF is the odometry.")
     absent = [name for name in usual_scans if not _usual(_of_type(topics, SCAN), name, robot)]

@@ -84,7 +84,12 @@ def read_roles(arguments: argparse.Namespace, bag: Bag, parameters: Parameters) 
     """Return the topics to read, each with what it is for."""
     choice = TopicChoice(arguments.odom_topic, arguments.scan_topic, arguments.observations_topic)
     return choose_topics(
-        bag.topics, choice, parameters.scan_topic, bag.notes, parameters.odom_topic
+        bag.topics,
+        choice,
+        parameters.scan_topic,
+        bag.notes,
+        parameters.odom_topic,
+        parameters.imu_topic,
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,61 @@ from ekf_localizer.messages.limits import MAX_COORDINATE
 
 Message: TypeAlias = Any
 """Anything with the fields of the ROS message in question."""
+Values: TypeAlias = tuple[float, ...]
 
 # Drivers round quaternions, and some never normalize them. Outside this range one is not meant.
 LEAST_SQUARED_NORM, GREATEST_SQUARED_NORM = 0.01, 100.0
 
 PLANAR_AXES = np.ix_([0, 1, 5], [0, 1, 5])
 LARGEST_VARIANCE = 1e6  # Larger ones are placeholders for "not known".
+
+
+class Link(NamedTuple):
+    """Where one frame is in another, by a `TransformStamped` or an `Odometry` message."""
+
+    stamp: float
+    sec: int
+    nanosec: int
+    """Seconds in a float lack the last digits, which the answer's stamp must have."""
+    parent: str
+    child: str
+    place: Values
+    """x, y, z, and a quaternion's x, y, z, w. Any may be invalid."""
+    twist: Values = (math.nan,) * 6
+    """Linear and angular, in the child frame."""
+
+
+def odometry_link(message: Message) -> Link:
+    """Return a `nav_msgs/Odometry` as a link, unless it was decoded as one."""
+    if isinstance(message, Link):
+        return message
+    placed, linear, angular = (
+        message.pose.pose,
+        message.twist.twist.linear,
+        message.twist.twist.angular,
+    )
+    twist = linear.x, linear.y, linear.z, angular.x, angular.y, angular.z
+    return _link(message, _place(placed.position, placed.orientation))._replace(twist=twist)
+
+
+def tf_links(message: Message) -> list[Link]:
+    """Return the links of a `tf2_msgs/TFMessage`, unless it was decoded as such."""
+    if isinstance(message, list):
+        return message
+    return [
+        _link(each, _place(each.transform.translation, each.transform.rotation))
+        for each in message.transforms
+    ]
+
+
+def _link(message: Message, place: Values) -> Link:
+    stamp = message.header.stamp
+    parent, child = frame_name(message.header.frame_id), frame_name(message.child_frame_id)
+    return Link(stamp_of(message), stamp.sec, stamp.nanosec, parent, child, place)
+
+
+def _place(point: Message, turn: Message) -> Values:
+    return point.x, point.y, point.z, turn.x, turn.y, turn.z, turn.w
 
 
 def stamp_of(message: Message) -> float:
@@ -36,8 +85,11 @@ def frame_name(frame_id: str) -> str:
 
 def planar_pose(position: Message, orientation: Message) -> Pose | None:
     """Return a point and a quaternion as seen from above, or None if they are not a pose."""
-    x, y, z, w = orientation.x, orientation.y, orientation.z, orientation.w
-    east, north = position.x, position.y
+    return from_above(_place(position, orientation))
+
+
+def from_above(place: Values) -> Pose | None:
+    east, north, _, x, y, z, w = place
     if not (
         LEAST_SQUARED_NORM < x * x + y * y + z * z + w * w < GREATEST_SQUARED_NORM
         and abs(east) + abs(north) < MAX_COORDINATE

@@ -12,14 +12,12 @@ from transforms3d.quaternions import quat2mat
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
-from ekf_localizer.messages.fields import Message, frame_name, planar_pose
+from ekf_localizer.messages.fields import Link, Values, from_above
 from ekf_localizer.messages.limits import MAX_CHAIN_LINKS, MAX_COORDINATE, MAX_FRAMES
 
 UPRIGHT = math.cos(math.pi / 4)
 
 SAME_WITHIN = 1e-3  # m, and the like in a rotation matrix
-
-Values = tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Transform:
     translation: Floats
 
     @classmethod
-    def from_values(cls, values: tuple[float, ...]) -> Transform:
+    def from_values(cls, values: Values) -> Transform:
         """Build one from x, y, z and a quaternion's x, y, z, w."""
         x, y, z, w = values[3:]
         return cls(quat2mat((w, x, y, z)), np.array(values[:3], float))
@@ -51,6 +49,11 @@ class Transform:
     @cached_property
     def upside_down(self) -> bool:
         return bool(self.rotation[2, 2] < 0)
+
+    @cached_property
+    def vertical(self) -> Values:
+        """The parent's z axis in this frame."""
+        return tuple(self.rotation[2].tolist())
 
     @cached_property
     def tilt(self) -> float:
@@ -82,31 +85,42 @@ class FrameTree:
     """Links are stored as they came and read only when looked up, so unrelated ones cost little."""
 
     def __init__(self) -> None:
-        self._links: dict[str, Message] = {}
-        self._static_links: dict[str, Message] = {}
+        self._links: dict[str, Link] = {}
+        self._static_links: dict[str, Link] = {}
+        self._found: dict[tuple[str, str], Transform] = {}
+        self._found_by: set[str] = set()
+        """The children of the links on which what was found depends."""
 
-    def add(self, link: Message, static: bool) -> bool:
-        """Store one `TransformStamped`. Return False if the tree is full."""
-        child = frame_name(link.child_frame_id)
+    def add(self, link: Link, static: bool) -> bool:
+        """Store one link. Return False if the tree is full."""
+        child = link.child
         links = self._static_links if static else self._links
         if len(links) >= MAX_FRAMES and child not in links:
             return False
         links[child] = link
         if static:  # As in tf2, the last to come holds, whichever topic it came on.
             self._links.pop(child, None)
+        if child in self._found_by:
+            self._found, self._found_by = {}, set()
         return True
 
     def lookup(self, parent: str, child: str) -> Transform | None:
         """Return the place of `child` in `parent`, or None if no valid links join them."""
         if parent == child:
             return IDENTITY
+        return self._found.get((parent, child)) or self._find(parent, child)
+
+    def _find(self, parent: str, child: str) -> Transform | None:
         above_parent, above_child = self.ancestry(parent), self.ancestry(child)
-        for depth, frame in enumerate(above_child):
-            if frame in above_parent:
-                up = self._values(above_parent[: above_parent.index(frame)])
-                down = self._values(above_child[:depth])
-                return None if up is None or down is None else _join(up, down)
-        return None
+        shared = next((frame for frame in above_child if frame in above_parent), None)
+        if shared is None:
+            return None
+        branches = [frames[: frames.index(shared)] for frames in (above_parent, above_child)]
+        up, down = (tuple(self._link(each).place for each in reversed(it)) for it in branches)
+        if not all(map(_is_valid, up + down)):
+            return None
+        self._found_by.update(*branches)
+        return self._found.setdefault((parent, child), _join(up, down))
 
     def links_above(self, frame: str) -> set[tuple[str, str]]:
         """Return the parent and child of each link from `frame` up. Any may come on /tf next."""
@@ -122,36 +136,24 @@ class FrameTree:
             and not _agree(self._links[name], self._static_links[name])
         ]
 
-    def _link(self, child: str) -> Message:
-        return self._links.get(child) or self._static_links.get(child)
+    def _link(self, child: str) -> Link:
+        return self._links.get(child) or self._static_links[child]
 
     def ancestry(self, frame: str) -> list[str]:
         """Return the frame, its parent, and so on up to the root."""
         frames = [frame]
-        while len(frames) <= MAX_CHAIN_LINKS and (link := self._link(frames[-1])):
-            parent = frame_name(link.header.frame_id)
-            if parent in frames:
+        while len(frames) <= MAX_CHAIN_LINKS and (
+            frame in self._links or frame in self._static_links
+        ):
+            frame = self._link(frame).parent
+            if frame in frames:
                 break
-            frames.append(parent)
+            frames.append(frame)
         return frames
 
-    def _values(self, children: list[str]) -> tuple[Values, ...] | None:
-        """Return the links above these frames, from the top down."""
-        chain = []
-        for child in reversed(children):
-            values = transform_values(self._link(child).transform)
-            if values is None:
-                return None
-            chain.append(values)
-        return tuple(chain)
 
-
-def transform_values(transform: Message) -> Values | None:
-    """Return the seven numbers of a `geometry_msgs/Transform`, or None if they are not one."""
-    shift, turn = transform.translation, transform.rotation
-    if planar_pose(shift, turn) is None or not abs(shift.z) < MAX_COORDINATE:
-        return None
-    return shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
+def _is_valid(place: Values) -> bool:
+    return from_above(place) is not None and abs(place[2]) < MAX_COORDINATE
 
 
 @lru_cache(maxsize=64)  # Keyed by value: a mount that is sent again and again is worked out once.
@@ -163,11 +165,10 @@ def _join(up: tuple[Values, ...], down: tuple[Values, ...]) -> Transform:
     return parent.inverse().compose(child)
 
 
-def _agree(link: Message, other: Message) -> bool:
-    values, other_values = transform_values(link.transform), transform_values(other.transform)
-    if values is None or other_values is None:
+def _agree(link: Link, other: Link) -> bool:
+    if not (_is_valid(link.place) and _is_valid(other.place)):
         return False
-    difference = _join((values,), (other_values,))
+    difference = _join((link.place,), (other.place,))
     return np.allclose(difference.rotation, IDENTITY.rotation, atol=SAME_WITHIN) and np.allclose(
         difference.translation, 0, atol=SAME_WITHIN
     )

@@ -10,21 +10,29 @@ from typing import TypeVar
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.clock import IN_STEP, Clock, ClockJump, Stream, bears_out
-from ekf_localizer.messages.fields import Message, frame_name, stamp_of
+from ekf_localizer.messages.fields import (
+    Link,
+    Message,
+    frame_name,
+    odometry_link,
+    stamp_of,
+    tf_links,
+)
 from ekf_localizer.messages.findings import Finding, UnusableMessageError
 from ekf_localizer.messages.frames import FrameTree, Transform
 from ekf_localizer.messages.limits import (
     MAX_FRAMES,
+    MAX_GYRO_RATE,
     MAX_MOUNT_DISTANCE,
     MAX_ODOMETRY_RATE,
     MAX_SENSOR_RATE,
     MAX_SENSORS,
 )
-from ekf_localizer.messages.odometry import Sample, odometry_of_link, read_sample
+from ekf_localizer.messages.odometry import Sample, read_gyro, read_sample
 from ekf_localizer.messages.scans import read_cloud, read_scan
 from ekf_localizer.messages.velocity import VelocitySource
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import Observations, Odometry, Scan
+from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
 
 Reading = Odometry | Scan | Observations
 Sensed = TypeVar("Sensed", Scan, Observations)
@@ -52,10 +60,12 @@ class Intake:
         """The frame of the odometry's twist."""
         self.odometry = VelocitySource(self.drop)
         self.odometry_stream = Stream("odometry", MAX_ODOMETRY_RATE)
-        self.odometry_header: Message = None
-        """Of the odometry that came last, for its stamp to the nanosecond."""
+        self.odometry_link: Link | None = None
+        """The odometry that came last, for its stamp to the nanosecond."""
         self.odometry_is_tf = False
         self.sensor_streams: dict[str, Stream] = {}
+        self.gyro_stream = Stream("gyro", MAX_GYRO_RATE)
+        self.gyro_frame = ""
         self.mounts: dict[str, Transform] = {}
         self.dropped: Counter[str] = Counter()
         self.drop_findings: dict[str, Finding] = {}
@@ -63,24 +73,29 @@ class Intake:
         self.clock_jumps = 0
         self.clock = Clock()
         self._has_messages = False
-        self._early_links: deque[Message] = deque(maxlen=MAX_ODOMETRY_RATE)
+        self._early_links: deque[Link] = deque(maxlen=MAX_ODOMETRY_RATE)
         self._named_frames: tuple[str, str] | None = None
         # An odometry message that is out of step, and what was sensed with it, await the next.
         self._doubted: Sample | None = None
         self._held: deque[Scan | Observations] = deque(maxlen=MAX_SENSORS)
+
+    @property
+    def sensor_frames(self) -> list[str]:
+        """The frames whose mounts are needed, the gyro's among them."""
+        return [*self.sensor_streams, *filter(None, [self.gyro_frame])]
 
     def on_odometry(self, message: Message) -> list[Reading | ClockJump]:
         """Return its reading, if any. After a jump or a gap, what was held back comes first."""
         if self.odometry_is_tf:  # The two poses need not agree, so no step leads across.
             self.odometry = VelocitySource(self.drop)
         self._has_messages, self.odometry_is_tf = True, False
-        return self._read_odometry(message)
+        return self._read_odometry(odometry_link(message))
 
-    def _read_odometry(self, message: Message) -> list[Reading | ClockJump]:
-        stamp, self.odometry_header = stamp_of(message), message.header
+    def _read_odometry(self, link: Link) -> list[Reading | ClockJump]:
+        stamp, self.odometry_link = link.stamp, link
         try:
             self.odometry_stream.add(stamp)
-            sample = read_sample(message, stamp, self._base_in_child(message))
+            sample = read_sample(link, self._base_in_child(link))
         except UnusableMessageError as error:
             self.drop(error.finding)
             return []
@@ -97,40 +112,64 @@ class Intake:
     def on_observations(self, message: Message) -> Observations | None:
         return self._sense(message, read_cloud)
 
+    def on_imu(self, message: Message) -> Gyro | None:
+        stamp = stamp_of(message)
+        try:
+            self.gyro_stream.add(stamp)
+            if self.odometry.newest is None:  # There is no clock to judge it by, and no base frame.
+                return None
+            self.gyro_frame = frame_name(message.header.frame_id) or self.base_frame
+            gyro = read_gyro(message, stamp, self._gyro_mount())
+        except UnusableMessageError as error:
+            self.drop(error.finding)
+            return None
+        if self.clock.admit(stamp):
+            return gyro
+        if not self._doubted:  # Else it is the odometry's clock that may have jumped.
+            self.drop(self._stray("gyro", stamp))
+        return None
+
+    def _gyro_mount(self) -> Transform:
+        if mount := self.tree.lookup(self.base_frame, self.gyro_frame):
+            return mount
+        raise UnusableMessageError(
+            "no transform to the gyro",
+            f"No transform joins the base frame '{self.base_frame}' to the IMU's frame "
+            f"'{self.gyro_frame}', so the gyro is not used. Publish it on /tf_static.",
+        )
+
     def on_tf(self, message: Message, static: bool) -> list[Reading | ClockJump]:
         """Store the links. Until an Odometry message comes, return readings of odom → base."""
-        for link in message.transforms:
+        links = tf_links(message)
+        for link in links:
             if not self.tree.add(link, static):
                 self.drop(TOO_MANY_FRAMES)
         if static or self._has_messages or self.parameters.publish_odom_tf:
             return []
-        links = self._early_links
-        links.extend(filter(self._is_odom_to_base, message.transforms))
-        if links and abs(stamp_of(links[-1]) - stamp_of(links[0])) >= TF_ALONE:
+        early = self._early_links
+        early.extend(filter(self._is_odom_to_base, links))
+        if early and abs(early[-1].stamp - early[0].stamp) >= TF_ALONE:
             self.odometry_is_tf = True
         readings = []
-        while links and self.odometry_is_tf:
-            readings += self._read_odometry(odometry_of_link(links.popleft()))
+        while early and self.odometry_is_tf:
+            readings += self._read_odometry(early.popleft())
         return readings
 
-    def _is_odom_to_base(self, link: Message) -> bool:
+    def _is_odom_to_base(self, link: Link) -> bool:
         """Other things may hang on the odom frame too, so the link has to lead to the vehicle."""
-        if frame_name(link.header.frame_id) != (self.odom_frame or "odom"):
+        if link.parent != (self.odom_frame or "odom"):
             return False
-        child = frame_name(link.child_frame_id)
         ends = [self.base_frame] if self.base_frame else [*USUAL_BASES, *self.sensor_streams]
-        return any(child in self.tree.ancestry(frame) for frame in ends)
+        return any(link.child in self.tree.ancestry(frame) for frame in ends)
 
     def drop(self, finding: Finding) -> None:
         """Count a message that could not be used."""
         self.dropped[finding.cause] += 1
         self.drop_findings[finding.cause] = finding
 
-    def _base_in_child(self, message: Message) -> Transform:
-        named = message.header.frame_id, message.child_frame_id
-        if named != self._named_frames:
-            self._named_frames = named
-            odom, child = map(frame_name, named)
+    def _base_in_child(self, link: Link) -> Transform:
+        if (link.parent, link.child) != self._named_frames:
+            odom, child = self._named_frames = link.parent, link.child
             self.odom_frame = frame_name(self.parameters.odom_frame_id) or odom or "odom"
             self.base_frame = frame_name(self.parameters.base_frame_id) or child or "base_link"
             self.child_frame = child or self.base_frame

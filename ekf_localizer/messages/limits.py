@@ -8,6 +8,7 @@ MAX_CHAIN_LINKS = 100
 
 # Messages for each second of their own stamps.
 MAX_ODOMETRY_RATE = 2_000
+MAX_GYRO_RATE = 4_000
 MAX_SENSOR_RATE = 500
 
 MAX_SPEED = 150.0  # m/s

@@ -7,7 +7,7 @@ from collections import deque
 from itertools import pairwise
 
 from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.messages.fields import Message, frame_name, planar_pose, stamp_of
+from ekf_localizer.messages.fields import Link, from_above
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.odometry import carry
 
@@ -24,16 +24,16 @@ class OdomFrame:
         self._sent: deque[tuple[float, Pose]] = deque(maxlen=HISTORY)
         self._reported: deque[Pose] = deque(maxlen=8)  # The odometry's own last poses.
 
-    def on_tf(self, message: Message) -> None:
+    def on_tf(self, links: list[Link]) -> None:
         """Keep the links from the odom frame that lead to the base."""
         odom_frame = self._intake.odom_frame
-        for link in message.transforms:
-            if frame_name(link.header.frame_id) == odom_frame:
+        for link in links:
+            if link.parent == odom_frame:
                 self._add(link)
 
-    def _add(self, link: Message) -> None:
-        child, base = frame_name(link.child_frame_id), self._intake.base_frame
-        pose = planar_pose(link.transform.translation, link.transform.rotation)
+    def _add(self, link: Link) -> None:
+        stamp, child, base = link.stamp, link.child, self._intake.base_frame
+        pose = from_above(link.place)
         if pose is None:
             return
         if child != base:
@@ -42,7 +42,6 @@ class OdomFrame:
             if base_in_child is None:
                 return
             pose = pose.compose(base_in_child.planar)
-        stamp = stamp_of(link)
         if self._sent and abs(stamp - self._sent[-1][0]) > STALE:
             self._sent.clear()
         if not self._sent or stamp > self._sent[-1][0]:

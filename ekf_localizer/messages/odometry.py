@@ -1,17 +1,21 @@
-"""What one `nav_msgs/Odometry` message says of the base frame."""
+"""What one odometry message, and one message of a gyro, say of the base frame."""
 
 from __future__ import annotations
 
 import math
-from types import SimpleNamespace as Fields
 from typing import NamedTuple
 
 import numpy as np
 
 from ekf_localizer.geometry import Pose, arc_between, follow_arc, wrap
-from ekf_localizer.messages.fields import Message, planar_pose
+from ekf_localizer.messages.fields import Link, Message, Values, from_above
+from ekf_localizer.messages.findings import UnusableMessageError
 from ekf_localizer.messages.frames import IDENTITY, Transform
-from ekf_localizer.readings import Odometry
+from ekf_localizer.messages.limits import MAX_YAW_RATE
+from ekf_localizer.readings import Gyro, Odometry
+
+NOT_MEASURED = -1  # As the first value of a covariance, by REP 145.
+LEVEL_AXIS = 0.05  # rad from the horizontal, within which a gyro's axis may be left NaN
 
 
 class Sample(NamedTuple):
@@ -21,55 +25,56 @@ class Sample(NamedTuple):
     pose: Pose | None
 
 
-def read_sample(message: Message, stamp: float, base_in_child: Transform) -> Sample:
+def read_sample(link: Link, base_in_child: Transform) -> Sample:
     """Return the twist and the pose. The covariances are so seldom right that none is read."""
-    twist, placed = message.twist.twist, message.pose.pose
-    linear, angular = twist.linear, twist.angular
-    speed, lateral_speed, yaw_rate = linear.x, linear.y, angular.z
-    pose = planar_pose(placed.position, placed.orientation)
+    speed, lateral_speed, _, _, _, yaw_rate = link.twist
+    pose = from_above(link.place)
     if base_in_child is not IDENTITY:
-        speed, lateral_speed, yaw_rate = _twist_of_base(twist, base_in_child)
-        pose = pose and _pose_of_base(placed, base_in_child)
-    return Sample(Odometry(stamp, speed, yaw_rate, lateral_speed), pose)
+        speed, lateral_speed, yaw_rate = _twist_of_base(link.twist, base_in_child)
+        x, y, _, *turn = link.place
+        pose = pose and Transform.from_values((x, y, 0.0, *turn)).compose(base_in_child).planar
+    return Sample(Odometry(link.stamp, speed, yaw_rate, lateral_speed), pose)
 
 
-def odometry_of_link(link: Message) -> Message:
-    """Return a `TransformStamped` as the Odometry message that it stands for, with no twist."""
-    pose = Fields(position=link.transform.translation, orientation=link.transform.rotation)
-    unknown = Fields(x=math.nan, y=math.nan, z=math.nan)
-    return Fields(
-        header=link.header,
-        child_frame_id=link.child_frame_id,
-        pose=Fields(pose=pose),
-        twist=Fields(twist=Fields(linear=unknown, angular=unknown)),
-    )
-
-
-def _twist_of_base(twist: Message, base_in_child: Transform) -> tuple[float, float, float]:
-    v, w = twist.linear, twist.angular
+def _twist_of_base(twist: Values, base_in_child: Transform) -> tuple[float, float, float]:
+    vx, vy, vz, wx, wy, wz = twist
     x, y, z = base_in_child.translation.tolist()
-    linear = v.x + w.y * z - w.z * y, v.y + w.z * x - w.x * z, v.z + w.x * y - w.y * x
+    linear = vx + wy * z - wz * y, vy + wz * x - wx * z, vz + wx * y - wy * x
     with np.errstate(invalid="ignore", over="ignore"):
-        turned = np.array([linear, (w.x, w.y, w.z)]) @ base_in_child.rotation
+        turned = np.array([linear, (wx, wy, wz)]) @ base_in_child.rotation
     (speed, lateral_speed, _), (_, _, yaw_rate) = turned.tolist()
     return speed, lateral_speed, yaw_rate
 
 
-def _pose_of_base(placed: Message, base_in_child: Transform) -> Pose:
-    point, turn = placed.position, placed.orientation
-    child_in_odom = Transform.from_values((point.x, point.y, 0.0, turn.x, turn.y, turn.z, turn.w))
-    return child_in_odom.compose(base_in_child).planar
+def read_gyro(message: Message, stamp: float, mount: Transform) -> Gyro:
+    """Return a `sensor_msgs/Imu`'s rate about the base's vertical."""
+    if message.angular_velocity_covariance[0] == NOT_MEASURED:
+        raise UnusableMessageError(
+            "IMU without a gyro",
+            "The IMU marks its angular velocity as not measured, with a covariance of -1. Name a "
+            "topic that has it as imu_topic, or leave that empty.",
+        )
+    rates, yaw_rate = message.angular_velocity, 0.0
+    for share, rate in zip(mount.vertical, (rates.x, rates.y, rates.z), strict=True):
+        if abs(share) > LEVEL_AXIS or math.isfinite(rate):
+            yaw_rate += share * rate
+    if not abs(yaw_rate) < MAX_YAW_RATE:
+        raise UnusableMessageError(
+            "impossible gyro rate",
+            f"The gyro gave {yaw_rate:.3g} rad/s. One such message is harmless; with many, check "
+            "its driver, and that it gives radians rather than degrees.",
+        )
+    return Gyro(stamp, yaw_rate)
 
 
 def carry(pose: Pose, odometry: Odometry, duration: float) -> Pose:
     """Return the pose after moving at the velocity of `odometry`."""
-    ahead, left, turn = odometry.velocity
+    _, ahead, turn, left, _ = odometry
     return follow_arc(pose, ahead * duration, left * duration, turn * duration)
 
 
 def velocity_between(start: Pose, end: Pose, stamp: float, duration: float) -> Odometry:
     """Return the velocity with which `carry` leads from `start` to `end`, the short way round."""
-    ahead, left, turn = arc_between(
-        start, Pose(end.x, end.y, start.yaw + wrap(end.yaw - start.yaw))
-    )
-    return Odometry(stamp, ahead / duration, turn / duration, left / duration, is_counted=True)
+    x, y, yaw = end
+    ahead, left, turn = arc_between(start, (x, y, start.yaw + wrap(yaw - start.yaw)))
+    return Odometry(stamp, ahead / duration, turn / duration, left / duration, True)

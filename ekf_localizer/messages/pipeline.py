@@ -10,7 +10,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, ScanResult, State
 from ekf_localizer.messages.clock import ClockJump
-from ekf_localizer.messages.fields import Message, frame_name, read_initial_pose
+from ekf_localizer.messages.fields import Message, frame_name, read_initial_pose, tf_links
 from ekf_localizer.messages.findings import UnusableMessageError
 from ekf_localizer.messages.intake import Intake, Reading
 from ekf_localizer.messages.memory import Anchor, Guess, Memory, still_valid, with_calibration
@@ -78,12 +78,17 @@ class Pipeline:
     def on_observations(self, message: Message) -> None:
         self._add_sensed(self.intake.on_observations(message))
 
+    def on_imu(self, message: Message) -> None:
+        if gyro := self.intake.on_imu(message):
+            self.localizer.add_gyro(gyro)
+
     def on_tf(self, message: Message, static: bool) -> Estimate | None:
         """Where TF is the odometry, return the pose to publish with the stamp of odom → base."""
-        readings = self.intake.on_tf(message, static)
+        links = tf_links(message)
+        readings = self.intake.on_tf(links, static)
         if not static:
-            self.odom.on_tf(message)
-        return self._advance(readings)
+            self.odom.on_tf(links)
+        return self._advance(readings) if readings else None
 
     def on_initial_pose(self, message: Message) -> bool:
         """Return whether the pose was taken. If not, the diagnostics say why."""
@@ -143,9 +148,9 @@ class Pipeline:
 
         A node may leave the other messages unread, but should ask again every second or so.
         """
-        tree, sensors = self.intake.tree, self.intake.sensor_streams
+        tree, sensors = self.intake.tree, self.intake.sensor_frames
         joined = all(tree.lookup(self.base_frame, sensor) for sensor in sensors)
-        if not (sensors and joined and self.odom.is_sent()):
+        if not (self.intake.sensor_streams and joined and self.odom.is_sent()):
             return None
         frames = (self.base_frame, self.intake.child_frame, *sensors)
         return {link for frame in frames for link in tree.links_above(frame)}

@@ -8,7 +8,8 @@ from __future__ import annotations
 import cmath
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import mul
 from statistics import median
 
 from ekf_localizer.geometry import Pose, wrap
@@ -98,12 +99,13 @@ class VelocitySource:
         reckoned, self._reckoned = self._reckoned, None
         if start is None or end is None:
             return None
-        self._has_moved |= start[:2] != end[:2]
-        self._has_turned |= start.yaw != end.yaw
-        claims_to_move = abs(twist.speed) + abs(twist.lateral_speed) > 0
+        self._has_moved = self._has_moved or start[:2] != end[:2]
+        self._has_turned = self._has_turned or start.yaw != end.yaw
         interval = twist.stamp - previous.twist.stamp
         span = self._repeats.span(twist, interval, is_repeat=start == end)
-        if claims_to_move > self._has_moved or (abs(twist.yaw_rate) > 0) > self._has_turned:
+        if (not self._has_moved and abs(twist.speed) + abs(twist.lateral_speed) > 0) or (
+            not self._has_turned and abs(twist.yaw_rate) > 0
+        ):
             # If the pose is only slow, its first update holds what the twists have told.
             if start == end and self._repeats.age <= LONGEST_PERIOD and _is_possible(twist):
                 self._reckoned = carry(reckoned or start, twist, interval)
@@ -146,9 +148,11 @@ class VelocitySource:
 
     def _is_restart(self, step: Odometry, end: Pose, interval: float) -> bool:
         """Tell whether a step over a gap is the driver starting anew at zero, and no drive."""
+        if interval <= LONGEST_PERIOD:
+            return False
         from_origin = math.hypot(end.x, end.y)
         is_leap = from_origin < AT_THE_ORIGIN or _speed(step) > self._top_speed + UNSEEN_SPEED
-        return interval > LONGEST_PERIOD and is_leap and 4 * from_origin < _speed(step) * interval
+        return is_leap and 4 * from_origin < _speed(step) * interval
 
     def _is_spike(
         self, odometry: Odometry, twist: Odometry | None = None, interval: float = math.inf
@@ -158,10 +162,11 @@ class VelocitySource:
         witnesses, self._spike = (self._velocity, self._spike, twist), None
         if not _is_possible(odometry, share):
             return True
-        if self.newest is None or any(
-            each and _follows(odometry, each, share) for each in witnesses
-        ):
+        if self.newest is None:
             return False
+        for witness in witnesses:
+            if witness and _follows(odometry, witness, share):
+                return False
         self._spike = odometry
         return True
 
@@ -180,7 +185,7 @@ class Repeats:
 
     def span(self, twist: Odometry, interval: float, is_repeat: bool) -> float | None:
         """Return the seconds that the pose's step took; None if the next update is not yet due."""
-        claims_to_move = any(twist.velocity)
+        claims_to_move = bool(twist.speed or twist.yaw_rate or twist.lateral_speed)
         self._has_twist |= claims_to_move
         self.twist_has_stopped = self._has_twist and not claims_to_move
         count, age, usual = self._count, self.age + interval, max(self._counts)
@@ -201,16 +206,20 @@ class TwistCheck:
     PARTS = ("speed", "linear.x in m/s, forwards"), ("yaw rate", "angular.z in rad/s, to the left")
 
     def __init__(self) -> None:
-        self._sums = [0.0] * 7
+        self._seconds = 0.0
+        self._recent: list[tuple[float, Odometry, Odometry]] = []
         self._ratios: list[deque[float]] = [deque(maxlen=MOST_CHECKS) for _ in self.PARTS]
         self._skews: deque[float] = deque(maxlen=MOST_CHECKS)
 
     def add(self, twist: Odometry, step: Odometry, interval: float) -> None:
-        rates = 1.0, *twist.velocity, *step.velocity
-        sums = [total + rate * interval for total, rate in zip(self._sums, rates, strict=True)]
-        self._sums = sums if sums[0] < CHECK_TIME else [0.0] * 7
-        if sums[0] >= CHECK_TIME > interval:
-            self._compare(sums[1:4], sums[4:])
+        self._seconds += interval
+        self._recent.append((interval, twist, step))
+        if self._seconds < CHECK_TIME:
+            return
+        if interval < CHECK_TIME:
+            intervals, twists, steps = zip(*self._recent, strict=True)
+            self._compare(_travel(twists, intervals), _travel(steps, intervals))
+        self._seconds, self._recent = 0.0, []
 
     def _compare(self, by_twist: list[float], by_pose: list[float]) -> None:
         for ratios, claimed, shown in zip(self._ratios, by_twist[::2], by_pose[::2], strict=True):
@@ -238,6 +247,12 @@ class TwistCheck:
             )
 
 
+def _travel(readings: Sequence[Odometry], intervals: Sequence[float]) -> list[float]:
+    """Return the sums ahead, left and round."""
+    _, ahead, turn, left, _ = zip(*readings, strict=True)
+    return [sum(map(mul, rates, intervals)) for rates in (ahead, left, turn)]
+
+
 def _speed(odometry: Odometry) -> float:
     return math.hypot(odometry.speed, odometry.lateral_speed)
 
@@ -248,7 +263,8 @@ def _is_possible(odometry: Odometry, share: float = 1.0) -> bool:
 
 def _follows(odometry: Odometry, earlier: Odometry, share: float) -> bool:
     """Only a `share` of a differenced velocity is sure, as its stamps may be bunched."""
-    (ahead, left, turn), interval = earlier.velocity, abs(odometry.stamp - earlier.stamp)
+    stamp, ahead, turn, left, _ = earlier
+    interval = abs(odometry.stamp - stamp)
     change = math.hypot(odometry.speed - ahead, odometry.lateral_speed - left)
     return (
         share * change < SPEED_STEP + (1 - share) * _speed(earlier) + ACCELERATION * interval

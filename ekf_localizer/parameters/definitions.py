@@ -153,6 +153,7 @@ class Parameters:
     scan_topic: str | tuple[str, ...] = parameter(
         "scan", "The LaserScan topic, or a list of them", takes_list=True
     )
+    imu_topic: str = parameter("", "The Imu topic, for its gyro; empty uses none")
     tf_broadcast: bool = parameter(True, "Send map → odom", tunable=True)
     transform_tolerance: float | None = parameter(
         None,

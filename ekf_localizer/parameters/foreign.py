@@ -41,6 +41,7 @@ AMCL_NAMES = frozenset(
         "robot_model_type",
         "save_pose_rate",
         "saved_pose_filepath",
+        "service_introspection_mode",
         "sigma_hit",
         "update_min_a",
         "update_min_d",

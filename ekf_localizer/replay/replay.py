@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.readings import Odometry
 from ekf_localizer.replay.run import Recorder, Run, Truth
 from ekf_localizer.simulation.messages import MessageMaker
-from ekf_localizer.simulation.scenario import Scenario
+
+if TYPE_CHECKING:  # The simulator is slow to load, and a bag needs none of it.
+    from ekf_localizer.simulation.scenario import Scenario
 
 ROLES = {"tf_static": Role.STATIC_TF, "tf": Role.TF, "odom": Role.ODOMETRY, "scan": Role.SCAN}
 STAMP_DIGITS = 6
@@ -34,6 +37,7 @@ def replay(
         Role.ODOMETRY: partial(_on_odometry, pipeline, recorder, pipeline.on_odometry),
         Role.SCAN: pipeline.on_scan,
         Role.OBSERVATIONS: pipeline.on_observations,
+        Role.IMU: pipeline.on_imu,
         Role.TF: partial(_on_odometry, pipeline, recorder, partial(pipeline.on_tf, static=False)),
         Role.STATIC_TF: partial(pipeline.on_tf, static=True),
         Role.INITIAL_POSE: pipeline.on_initial_pose,

@@ -116,6 +116,7 @@ class LocalizerNode(LifecycleNode):
         parameters = self.settings.values
         topics = [("scan_topic", topic) for topic in parameters.scan_topics]
         topics += [("odom_topic", parameters.odom_topic or "odom")]
+        topics += [("imu_topic", parameters.imu_topic or "imu")]
         for name, topic in [*topics, ("map_topic", parameters.map_topic)]:
             try:
                 self.resolve_topic_name(topic)

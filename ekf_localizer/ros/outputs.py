@@ -1,21 +1,14 @@
-"""The publishers of a configured node, and their messages. The frequent ones are reused."""
+"""The publishers of a configured node, and their messages."""
 
 from __future__ import annotations
 
 import array
-import math
 from functools import lru_cache
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import (
-    Point,
-    PoseWithCovarianceStamped,
-    Quaternion,
-    TransformStamped,
-    Vector3,
-)
+from geometry_msgs.msg import Point, PoseWithCovarianceStamped, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -26,16 +19,14 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.results import Estimate, ScanResult, State
-from ekf_localizer.messages.fields import PLANAR_AXES, planar_pose, stamp_of
+from ekf_localizer.messages.cdr import NANOSECONDS, encode_pose, encode_transforms
+from ekf_localizer.messages.fields import Link
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.ros.runtime import NO_PUBLISHER_EVENTS, latched, reliable
 
-NANOSECONDS = 1_000_000_000
-PLANAR_ENTRIES = np.arange(36).reshape(6, 6)[PLANAR_AXES]
 POINT_LAYOUT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("id", "<i4")])
 
 # Of a large map, only the landmarks and the pieces of wall nearest to the robot are drawn.
@@ -65,11 +56,7 @@ class Outputs:
         self.diagnostics = self._advertise(DiagnosticArray, "/diagnostics", reliable(10))
         self.state: State | None = None
         """As last published."""
-        self._pose = PoseWithCovarianceStamped()
-        self._localized = Odometry(header=self._pose.header, pose=self._pose.pose)
         self._drawn = pipeline.landmark_map
-        self._transforms = TFMessage()
-        self._map_to_odom, self._odom_to_base = TransformStamped(), TransformStamped()
         self._cloud = empty_cloud()
 
     def _advertise(self, kind: type, topic: str, qos: QoSProfile) -> Publisher:
@@ -90,36 +77,23 @@ class Outputs:
             self._status.publish(String(data=state.value))
             self._node.get_logger().info(f"Status: {state.value}")
 
-    def wants_velocity(self) -> bool:
-        return bool(self._odometry.get_subscription_count())
-
-    def send_pose(self, stamp: Time, estimate: Estimate) -> None:
-        self._pose.header.frame_id = self._pipeline.map_frame
-        fill_stamp(self._pose.header.stamp, stamp)
-        fill_estimate(self._pose, estimate)
-        self._poses.publish(self._pose)
-        if estimate.velocity:  # This message shares its header and pose with the one above.
-            twist = self._localized.twist.twist
-            twist.linear.x, twist.linear.y, twist.angular.z = map(float, estimate.velocity)
-            self._localized.child_frame_id = self._pipeline.base_frame
-            self._odometry.publish(self._localized)
-
-    def send_transforms(self, stamp: Time, estimate: Estimate | None) -> None:
-        """Send what is due of map → odom and odom → base for one odometry message."""
+    def send_odometry(self, odometry: Link, estimate: Estimate | None) -> None:
+        """Send what is due for one odometry message: the transforms, and then the pose."""
         pipeline, links = self._pipeline, []
+        stamp, map_frame = odometry.sec * NANOSECONDS + odometry.nanosec, pipeline.map_frame
         if estimate and (odom_in_map := pipeline.map_to_odom(estimate)):
-            link = self._map_to_odom
-            fill_stamp(link.header.stamp, stamp, pipeline.transform_tolerance)
-            fill_transform(link, pipeline.map_frame, pipeline.odom_frame, odom_in_map)
-            links.append(link)
+            later = stamp + round(pipeline.transform_tolerance * NANOSECONDS)
+            links.append((later, (map_frame, pipeline.odom_frame), odom_in_map))
         if pipeline.parameters.publish_odom_tf:
-            link, base_in_odom = self._odom_to_base, pipeline.odom_to_base()
-            fill_stamp(link.header.stamp, stamp)
-            fill_transform(link, pipeline.odom_frame, pipeline.base_frame, base_in_odom)
-            links.append(link)
+            frames = pipeline.odom_frame, pipeline.base_frame
+            links.append((stamp, frames, pipeline.odom_to_base()))
         if links:
-            self._transforms.transforms = links
-            self._tf.publish(self._transforms)
+            self._tf.publish(encode_transforms(links))
+        if estimate:
+            self._poses.publish(encode_pose(stamp, estimate, map_frame))
+            if estimate.velocity:
+                self._odometry.publish(encode_pose(stamp, estimate, map_frame, pipeline.base_frame))
+        pipeline.wants_velocity = bool(self._odometry.get_subscription_count())
 
     def send_result(self, stamp: Time, result: ScanResult) -> None:
         if self._detected.get_subscription_count():
@@ -146,34 +120,8 @@ class Outputs:
         self._detected.publish(self._cloud)
 
 
-def fill_stamp(stamp: Time, base: Time, later: float = 0.0) -> None:
-    """Set `stamp` to `later` seconds after `base`, in integers so that no digit is lost."""
-    seconds, stamp.nanosec = divmod(base.nanosec + round(later * NANOSECONDS), NANOSECONDS)
-    stamp.sec = base.sec + seconds
-
-
-def fill_pose(position: Point, orientation: Quaternion, pose: Pose) -> None:
-    x, y, yaw = pose
-    position.x, position.y = float(x), float(y)
-    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
-
-
-def fill_transform(link: TransformStamped, parent: str, child: str, pose: Pose) -> None:
-    link.header.frame_id, link.child_frame_id = parent, child
-    fill_pose(link.transform.translation, link.transform.rotation, pose)
-
-
-def fill_estimate(message: PoseWithCovarianceStamped, estimate: Estimate) -> None:
-    pose = message.pose.pose
-    fill_pose(pose.position, pose.orientation, estimate.pose)
-    message.pose.covariance[PLANAR_ENTRIES] = estimate.covariance
-
-
-def read_estimate(message: PoseWithCovarianceStamped, state: State) -> Estimate:
-    """Undo `fill_estimate`."""
-    pose = planar_pose(message.pose.pose.position, message.pose.pose.orientation)
-    assert pose is not None
-    return Estimate(stamp_of(message), pose, message.pose.covariance[PLANAR_ENTRIES], state)
+def fill_stamp(stamp: Time, base: Time) -> None:
+    stamp.sec, stamp.nanosec = base.sec, base.nanosec
 
 
 def empty_cloud() -> PointCloud2:

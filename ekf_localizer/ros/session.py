@@ -14,12 +14,13 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import LaserScan, PointCloud2
+from sensor_msgs.msg import Imu, LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from ekf_localizer.localization.results import Estimate, State
-from ekf_localizer.messages.cdr import MALFORMED, decode_odometry, decode_transforms
-from ekf_localizer.messages.fields import Message, stamp_of
+from ekf_localizer.messages.cdr import MALFORMED, decode_imu, decode_odometry, decode_transforms
+from ekf_localizer.messages.diagnostics import GRACE
+from ekf_localizer.messages.fields import Link, Message, stamp_of
 from ekf_localizer.messages.findings import Finding
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.ros.health import ODOMETRY_SILENT, Health
@@ -41,7 +42,13 @@ OVERLOAD = Finding(
 )
 UNREADABLE = Finding(
     "unreadable message",
-    "A message on odom or /tf is not plain CDR of its type. Check the bridge that sends it.",
+    "A message of the odometry, the IMU or /tf is not plain CDR of its type. Check the bridge "
+    "that sends it.",
+)
+NO_GYRO = Finding(
+    "no gyro",
+    "Nothing has come on imu_topic, so the wheels alone say how the vehicle turns. Start the IMU's "
+    "driver, or mend imu_topic.",
 )
 
 LONGEST_WAIT = 0.2  # s
@@ -64,7 +71,7 @@ class Session:
         self._outputs = outputs
         self._scans = ScanQueue[tuple[Handler, Message]](time.monotonic, self._on_overload)
         self._scan_stamps: dict[float, Time] = {}  # Seconds in a float lack the last digits.
-        self._odometry_stamp = Time()
+        self._odometry_stamp: Time | Link = Time()
         self._hears_odometry = False
         self._tf_filter = TfFilter(pipeline)
         self._health = Health(node, pipeline, outputs.diagnostics)
@@ -86,6 +93,10 @@ class Session:
         if topic := pipeline.parameters.odom_topic:
             self._subscriptions.append(
                 self._subscribe(Odometry, topic, self._on_odometry, best_effort(200), raw=True)
+            )
+        if topic := pipeline.parameters.imu_topic:
+            self._subscriptions.append(
+                self._subscribe(Imu, topic, self._on_imu, best_effort(200), raw=True)
             )
 
     def _subscribe(
@@ -131,18 +142,18 @@ class Session:
         """Handle a message that may hold odometry, and send what is then due."""
         intake = self._pipeline.intake
         before = intake.odometry.newest
-        self._pipeline.wants_velocity = self._outputs.wants_velocity()
         estimate = handle(message)
-        newest = intake.odometry.newest
-        if newest is None or newest is before:
+        newest, link = intake.odometry.newest, intake.odometry_link
+        if newest is None or newest is before or link is None:
             return
-        stamp = intake.odometry_header.stamp
-        if newest.stamp == intake.odometry_stream.stamp:
-            self._odometry_stamp, self._hears_odometry = stamp, True
-            self._outputs.send_transforms(stamp, estimate)
-        if estimate:
-            self._outputs.send_pose(stamp, estimate)
+        if newest.stamp == link.stamp:
+            self._odometry_stamp, self._hears_odometry = link, True
+            self._outputs.send_odometry(link, estimate)
         self._send_news()
+
+    def _on_imu(self, serialized: bytes) -> None:
+        if message := self._decode(decode_imu, serialized):
+            self._pipeline.on_imu(message)
 
     def _on_scan(self, message: LaserScan) -> None:
         self._scans.put((self._pipeline.on_scan, message))
@@ -189,6 +200,14 @@ class Session:
         report = self._health.examine()
         if any(finding.cause == ODOMETRY_SILENT for finding in report.findings):
             self._hears_odometry = False
+        intake = self._pipeline.intake
+        if (
+            intake.parameters.imu_topic
+            and not intake.gyro_stream.count
+            and intake.clock.elapsed > GRACE
+        ):
+            report.findings.append(NO_GYRO)
+            report.findings.sort(key=lambda finding: -finding.level)
         self._send_news()
         report.values["state"] = self._state().value
         self._health.announce(report, self._odometry_stamp)
@@ -240,11 +259,11 @@ class TfFilter:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._links: list[tuple[bytes, bytes]] = []
-        self._sensor_count = 0
+        self._sensors: list[str] = []
 
     def refresh(self) -> None:
         """Look up which links are in use now."""
-        self._sensor_count = len(self._pipeline.intake.sensor_streams)
+        self._sensors = self._pipeline.intake.sensor_frames
         self._links = [
             (f"{parent}\0".encode(), f"{child}\0".encode())
             for parent, child in self._pipeline.wanted_links() or ()
@@ -252,9 +271,9 @@ class TfFilter:
         ]
 
     def passes(self, serialized: bytes) -> bool:
-        if not self._links or len(self._pipeline.intake.sensor_streams) != self._sensor_count:
+        if not self._links or self._pipeline.intake.sensor_frames != self._sensors:
             return True
-        return any(parent in serialized and child in serialized for parent, child in self._links)
+        return any(child in serialized and parent in serialized for parent, child in self._links)
 
 
 def either_reliability(handler: Handler) -> list[tuple[QoSProfile, Handler]]:

@@ -20,7 +20,7 @@ from std_msgs.msg import String
 from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.results import Estimate, State
-from ekf_localizer.ros.outputs import read_estimate
+from ekf_localizer.messages.fields import PLANAR_AXES, planar_pose, stamp_of
 from ekf_localizer.ros.runtime import latched, reliable, ros_executor
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.from_map import scenario_in
@@ -103,7 +103,9 @@ def drive_node(scenario: Scenario, on_progress: Callable[[float], object]) -> li
     states: list[State] = []
 
     def on_pose(message: PoseWithCovarianceStamped) -> None:
-        estimates.append(read_estimate(message, states[-1]))
+        covariance = message.pose.covariance.reshape(6, 6)[PLANAR_AXES]
+        if pose := planar_pose(message.pose.pose.position, message.pose.pose.orientation):
+            estimates.append(Estimate(stamp_of(message), pose, covariance, states[-1]))
 
     with ros_executor([]) as executor:
         node = Node("demo")

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose, follow_arc
 from ekf_localizer.readings import Odometry, Scan
-from ekf_localizer.simulation.scenario import Scenario
+
+if TYPE_CHECKING:
+    from ekf_localizer.simulation.scenario import Scenario
 
 ODOM_FRAME, BASE_FRAME = "odom", "base_link"
 TOPIC_TYPES = {

@@ -56,6 +56,19 @@ def cloud(stamp, points, ids=None, frame="laser", real="<f4", integer="<i4"):
     )
 
 
+def imu(stamp, rates=(0.0, 0.0, 0.0), frame="imu", variance=0.0):
+    source, vector = odometry(stamp, frames=(frame, "")), STORE.types["geometry_msgs/msg/Vector3"]
+    return STORE.types["sensor_msgs/msg/Imu"](
+        header=source.header,
+        orientation=source.pose.pose.orientation,
+        orientation_covariance=np.r_[-1.0, np.zeros(8)],
+        angular_velocity=vector(*rates),
+        angular_velocity_covariance=np.r_[variance, np.zeros(8)],
+        linear_acceleration=vector(0.0, 0.0, 9.81),
+        linear_acceleration_covariance=np.zeros(9),
+    )
+
+
 def tf(parent, child, xyz=(0.0, 0.0, 0.0), rpy=(0.0, 0.0, 0.0), stamp=0.0):
     message = MAKER.transforms(stamp, [(parent, child, Pose())])
     shift, turn = (

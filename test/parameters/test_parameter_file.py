@@ -85,6 +85,11 @@ def test_what_lyricals_amcl_adds_is_listed_as_not_applying(load):
     assert note.endswith(": introspection_mode, random_seed.")
 
 
+def test_what_kilteds_amcl_adds_is_listed_as_not_applying(load):
+    _, (note,) = load(block("amcl", "service_introspection_mode: disabled"))
+    assert note.endswith("do not apply: service_introspection_mode.")
+
+
 def test_an_assignment_overrides_the_file(load):
     assert load(block("/**"), ["wheelbase:=3"])[0].wheelbase == 3
 

@@ -1,5 +1,6 @@
 """A robot and a listener around the real node. It waits on conditions, not for times."""
 
+import math
 import signal
 from contextlib import contextmanager
 from dataclasses import replace
@@ -35,6 +36,11 @@ def pose_of(message):
     if hasattr(message, "transform"):
         return planar_pose(message.transform.translation, message.transform.rotation)
     return planar_pose(message.pose.pose.position, message.pose.pose.orientation)
+
+
+def fill_pose(position, orientation, pose):
+    position.x, position.y = float(pose.x), float(pose.y)
+    orientation.z, orientation.w = math.sin(pose.yaw / 2), math.cos(pose.yaw / 2)
 
 
 def starting_at(pose: Pose):
@@ -191,6 +197,7 @@ def running_rig(executor, folder, parameters=None, scenario=YARD, arguments=(), 
     rig = Rig(node, executor, folder, name, names.get("pose", "pose"))
     rig.map_file.write_text(format_map(scenario.landmark_map))
     settings = {"map_file": rig.map_file, "wheelbase": scenario.wheelbase, **(parameters or {})}
+    settings = {name: value for name, value in settings.items() if value is not None}
     remappings = {"__node": name, "__ns": f"/{namespace}", "pose": names.get("pose", "pose")}
     arguments = [
         *arguments,

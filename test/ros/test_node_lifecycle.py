@@ -6,10 +6,9 @@ from itertools import islice
 from bond.msg import Status
 from geometry_msgs.msg import PoseWithCovarianceStamped
 
-from ekf_localizer.ros.outputs import fill_pose
 from ekf_localizer.ros.runtime import latched
 from ekf_localizer.ros.simulator import MESSAGES
-from test.ros.rig import YARD, messages, starting_at
+from test.ros.rig import YARD, fill_pose, messages, starting_at
 
 MANAGED = {"autostart": False}
 CYCLES = 1_000

@@ -19,10 +19,9 @@ from ekf_localizer.messages.fields import planar_pose, stamp_of
 from ekf_localizer.messages.grids import read_grid
 from ekf_localizer.messages.memory import read_state
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.ros.outputs import fill_pose
 from ekf_localizer.ros.runtime import latched
 from ekf_localizer.simulation.catalogue import make_scenario
-from test.ros.rig import YARD, messages, pose_of, starting_at
+from test.ros.rig import YARD, fill_pose, messages, pose_of, starting_at
 
 LATTICE = replace(make_scenario("lattice"), duration=12.0)
 TF_IN_NAMESPACE = ["-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]

@@ -1,0 +1,49 @@
+"""`imu_topic` in the commands that read bags."""
+
+import json
+
+import pytest
+
+from ekf_localizer.cli.main import main
+from ekf_localizer.landmarks.map_file import format_map
+from ekf_localizer.parameters.parameter_file import load_parameters
+from test.bags.bags import write_bag, write_ros1_bag
+from test.messages.drive import GYRO_BIAS, SCENARIO, with_gyro
+
+
+@pytest.fixture
+def run(tmp_path):
+    def command(name, bag, *more, topic="/imu"):
+        (tmp_path / "map.yaml").write_text(format_map(SCENARIO.landmark_map))
+        words = [name, bag, "--map", tmp_path / "map.yaml", "-p", f"imu_topic:={topic}", *more]
+        return main([*map(str, words), "--initial-pose", *map(str, SCENARIO.initial_pose)])
+
+    return command
+
+
+@pytest.mark.parametrize(("write", "name"), [(write_bag, "bag"), (write_ros1_bag, "old.bag")])
+def test_replay_learns_the_gyro(run, tmp_path, write, name):
+    assert (
+        run("replay", write(tmp_path / name, with_gyro()), "--output", tmp_path, "--no-report") == 0
+    )
+    calibration = json.loads((tmp_path / "summary.json").read_text())["calibration"]
+    assert calibration["gyro.bias"]["value"] == pytest.approx(-GYRO_BIAS, abs=0.003)
+
+
+def test_calibrate_writes_the_gyros_bias(run, tmp_path):
+    output = tmp_path / "params.yaml"
+    assert run("calibrate", write_bag(tmp_path / "bag", with_gyro()), "--output", output) == 0
+    assert load_parameters(output)[0].gyro.bias == pytest.approx(-GYRO_BIAS, abs=0.003)
+
+
+def test_check_names_a_missing_mount(run, tmp_path, capsys):
+    assert run("check", write_bag(tmp_path / "bag", with_gyro()[1:])) == 1
+    assert "to the IMU's frame 'imu'" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("topic", "is_noted"), [("imu/data", True), ("''", False)])
+def test_without_that_topic_the_wheels_carry_on(run, tmp_path, capsys, topic, is_noted):
+    bag = write_bag(tmp_path / "bag", with_gyro())
+    assert run("replay", bag, "--output", tmp_path, "--no-report", topic=topic) == 0
+    assert ("no Imu on imu_topic 'imu/data'. It has /imu" in capsys.readouterr().err) is is_noted
+    assert "gyro.bias" not in (tmp_path / "summary.json").read_text()
