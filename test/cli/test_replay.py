@@ -114,8 +114,9 @@ def test_with_no_map_named_the_bags_grid_is_used(tmp_path, capsys):
     assert summary_in(tmp_path / "out")["poses"]
 
 
-def test_an_agv_with_odometry_and_mounts_on_tf_is_tracked_with_only_its_scan_named(tmp_path):
-    bag, map_file = shared("bags/agv_ros1.bag"), shared("recordings/agv_hall/map.yaml")
+@pytest.mark.parametrize("site", ["map.yaml", "grid.yaml"])
+def test_an_agv_with_odometry_and_mounts_on_tf_is_tracked_with_only_its_scan_named(tmp_path, site):
+    bag, map_file = shared("bags/agv_ros1.bag"), shared(f"recordings/agv_hall/{site}")
     more = "--scan-topic", "/driver_laser_navigation/laser_scan", "--truth", "/pose_ground_truth"
     assert replay(bag, map_file, tmp_path, *more) == 0
     assert summary_in(tmp_path)["accuracy"]["position_rmse"] < 0.015
