@@ -78,6 +78,8 @@ def still_valid(
     changed = {name for name, value in after.items() if value != before.get(name)}
     if "rear_axle_offset" in changed:
         changed.add("odometry.axle_offset")
+    if "imu_topic" in changed:
+        changed.update(name for name in calibration if name.startswith("gyro."))
     return {name: value for name, value in calibration.items() if name not in changed}
 
 

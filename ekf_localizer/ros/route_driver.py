@@ -18,8 +18,7 @@ from ekf_localizer.ros.runtime import (
     reliable,
     ros_executor,
 )
-from ekf_localizer.simulation.gazebo import ROUTE
-from ekf_localizer.simulation.pursuit import pursue
+from ekf_localizer.simulation.gazebo import ROUTE, pursue
 
 SPIN_TIMEOUT = 0.1  # s
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from ekf_localizer.messages.diagnostics import Diagnostics
+from ekf_localizer.messages.memory import still_valid
 from ekf_localizer.readings import Gyro
 from test.messages.build import OPTICAL, imu, odometry, started_intake, tf
 from test.messages.drive import GYRO_BIAS, SCENARIO, accuracy, new_pipeline, with_gyro
@@ -82,6 +83,12 @@ def test_its_bias_is_learnt_and_its_mount_is_listened_for():
     assert pipeline.memory().calibration["gyro.bias"] == pytest.approx(-GYRO_BIAS, abs=0.003)
     assert ("base_link", "imu") in pipeline.wanted_links()
     assert not Diagnostics(pipeline, live=False).report().findings
+
+
+def test_what_was_learnt_of_one_gyro_is_not_kept_for_another():
+    learnt = {"gyro.bias": 0.02, "odometry.veer": 0.01}
+    assert still_valid(learnt, {"imu_topic": "a"}, {"imu_topic": "a"}) == learnt
+    assert still_valid(learnt, {"imu_topic": "a"}, {"imu_topic": "b"}) == {"odometry.veer": 0.01}
 
 
 def test_it_carries_a_blind_vehicle_whose_wheels_misreport_a_turn():

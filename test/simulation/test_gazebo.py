@@ -10,8 +10,7 @@ from scipy.spatial import cKDTree
 
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, follow_arc
-from ekf_localizer.simulation.gazebo import ROUTE, build_world
-from ekf_localizer.simulation.pursuit import pursue
+from ekf_localizer.simulation.gazebo import ROUTE, build_world, pursue
 
 FILES = Path(__file__).parents[2] / "gazebo"
 ROAD = cKDTree(ROUTE.outline[:, :2])
