@@ -88,6 +88,33 @@ def test_without_rviz_the_demo_runs_and_says_so(tmp_path):
     assert log.read_text().count("process has finished cleanly") == 2
 
 
+SAYS_ITS_PEERS = '#!/bin/sh\necho "peers [$ROS_STATIC_PEERS] $ROS_AUTOMATIC_DISCOVERY_RANGE $GZ_IP"'
+GAZEBO_STAND_INS = {
+    "lib/ros_gz_bridge/parameter_bridge": SAYS_ITS_PEERS,
+    "share/ros_gz_sim/launch/gz_sim.launch.py": f"""
+from launch import LaunchDescription, actions
+def generate_launch_description():
+    run = actions.ExecuteProcess(cmd=["sh", "-c", {SAYS_ITS_PEERS!r}], output="screen")
+    return LaunchDescription([run])
+""",
+    "lib/tf2_ros/static_transform_publisher": "#!/bin/sh",
+}
+
+
+def test_gazebo_and_its_bridge_are_started_on_loopback(tmp_path):
+    for name, text in GAZEBO_STAND_INS.items():
+        marker = f"share/ament_index/resource_index/packages/{name.split('/')[1]}"
+        for path in (tmp_path / name, tmp_path / marker):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+            path.chmod(0o755)
+    log, prefixes = tmp_path / "log", f"{tmp_path}:{os.environ['AMENT_PREFIX_PATH']}"
+    variables = {"AMENT_PREFIX_PATH": prefixes, "ROS_STATIC_PEERS": "127.0.0.1"}
+    with launched(log, "gazebo.launch.py", "gui:=false", "rviz:=false", **variables):
+        wait_for(log, "Status: waiting")
+    assert log.read_text().count("peers [] LOCALHOST 127.0.0.1") == 2
+
+
 BRINGUP = """
 launch:
 - push_ros_namespace: {namespace: r1}

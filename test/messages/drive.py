@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 
 from ekf_localizer.bags.topics import Role
-from ekf_localizer.geometry import wrap
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.replay.evaluation import compare, score
 from ekf_localizer.replay.replay import replay
 from ekf_localizer.replay.run import Truth
 from ekf_localizer.simulation.catalogue import make_scenario
+from test.gyro import gyro_rates
 from test.messages.build import MAKER, imu, tf
 
 ROLES = {
@@ -26,20 +26,11 @@ ROLES = {
 }
 SCENARIO = replace(make_scenario("yard", seed=1), duration=8.0)
 SETTLED = 2.0  # s
-GYRO_BIAS = 0.015  # rad/s
 
 
 def messages(scenario=SCENARIO):
     """Return new (topic, message) pairs, in the order of arrival."""
     return [(sent.topic, sent.message) for sent in MAKER.stream(scenario)]
-
-
-def gyro_rates(scenario=SCENARIO, until=np.inf):
-    """Return the stamps and the z rates of a biased gyro that is upside down."""
-    stamps = scenario.start_stamp + np.arange(0.003, min(until, scenario.duration), 0.01)
-    turns = wrap(scenario.truth(stamps + 0.005)[:, 2] - scenario.truth(stamps - 0.005)[:, 2])
-    rates = turns / 0.01 + GYRO_BIAS + np.random.default_rng(0).normal(0, 0.002, len(stamps))
-    return list(zip(stamps.tolist(), (-rates).tolist(), strict=True))
 
 
 def with_gyro(scenario=SCENARIO, until=np.inf):

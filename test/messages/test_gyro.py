@@ -7,8 +7,9 @@ from scipy.spatial.transform import Rotation
 from ekf_localizer.messages.diagnostics import Diagnostics
 from ekf_localizer.messages.memory import still_valid
 from ekf_localizer.readings import Gyro
+from test.gyro import GYRO_BIAS
 from test.messages.build import OPTICAL, imu, odometry, started_intake, tf
-from test.messages.drive import GYRO_BIAS, SCENARIO, accuracy, new_pipeline, with_gyro
+from test.messages.drive import SCENARIO, accuracy, new_pipeline, with_gyro
 
 UPSIDE_DOWN = (math.pi, 0.0, 0.0)
 

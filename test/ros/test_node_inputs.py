@@ -13,7 +13,7 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.fields import stamp_of
 from ekf_localizer.ros.simulator import MESSAGES
 from ekf_localizer.simulation.messages import Sent
-from test.messages.drive import GYRO_BIAS, gyro_rates
+from test.gyro import GYRO_BIAS, gyro_rates
 from test.ros.rig import YARD, fill_pose, messages, nanoseconds, pose_of, starting_at
 
 
