@@ -40,7 +40,6 @@ from ekf_localizer.ros.site import MapSource, StateSaver
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 SIGNAL_CHECK_PERIOD = 0.1  # s
 MOST_READS_BETWEEN_SCANS = 250  # So that a flood of other messages cannot starve the scans.
-LONGEST_CATCH_UP = 0.3  # s of odometry, or a bag played fast would leave its scans too far behind
 
 HEARTBEAT_PERIOD = 0.1  # s
 HEARTBEAT_TIMEOUT = 4.0  # s; the manager's default
@@ -201,13 +200,14 @@ def run(stop: threading.Event) -> None:
 
 def _catch_up(executor: Executor, session: Session) -> None:
     """Read what came in while scans were being applied."""
-    horizon = session.odometry_time + LONGEST_CATCH_UP
     for _ in range(MOST_READS_BETWEEN_SCANS):
+        if session.are_scans_behind():
+            return
         received = session.received
         # Twice, as Humble's executor comes back empty-handed after each round of its topics.
         executor.spin_once(timeout_sec=0)
         executor.spin_once(timeout_sec=0)
-        if session.received == received or session.odometry_time > horizon:
+        if session.received == received:
             return
 
 

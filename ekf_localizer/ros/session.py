@@ -52,6 +52,7 @@ NO_GYRO = Finding(
 )
 
 LONGEST_WAIT = 0.2  # s
+LONGEST_LEAD = 0.25  # s of odometry that may overtake a scan, however fast a bag is played
 TURN = 0.02  # s of scans before the other inputs are read again
 
 Item = TypeVar("Item")
@@ -69,7 +70,7 @@ class Session:
         self._node = node
         self._pipeline = pipeline
         self._outputs = outputs
-        self._scans = ScanQueue[tuple[Handler, Message]](time.monotonic, self._on_overload)
+        self._scans = ScanQueue[tuple[Handler, Message, float]](time.monotonic, self._on_overload)
         self._scan_stamps: dict[float, Time] = {}  # Seconds in a float lack the last digits.
         self._odometry_stamp: Time | Link = Time()
         self._hears_odometry = False
@@ -111,8 +112,12 @@ class Session:
             kind, topic, receive, qos, event_callbacks=NO_SUBSCRIPTION_EVENTS, raw=raw
         )
 
-    @property
-    def odometry_time(self) -> float:
+    def are_scans_behind(self) -> bool:
+        """Whether odometry has overtaken the oldest waiting scan by so much that it has to wait."""
+        oldest = self._scans.oldest()
+        return oldest is not None and self._odometry_time() > oldest[2] + LONGEST_LEAD
+
+    def _odometry_time(self) -> float:
         return self._pipeline.intake.clock.odometry_stamp
 
     def close(self) -> None:
@@ -126,7 +131,7 @@ class Session:
         """Give the waiting scans one turn. Return whether there were any."""
         if not self._scans:
             return False
-        for apply, message in self._scans.take_turn():
+        for apply, message, _ in self._scans.take_turn():
             self._scan_stamps[stamp_of(message)] = message.header.stamp
             if len(self._scan_stamps) > STAMPS_KEPT:
                 del self._scan_stamps[next(iter(self._scan_stamps))]
@@ -156,10 +161,10 @@ class Session:
             self._pipeline.on_imu(message)
 
     def _on_scan(self, message: LaserScan) -> None:
-        self._scans.put((self._pipeline.on_scan, message))
+        self._scans.put((self._pipeline.on_scan, message, self._odometry_time()))
 
     def _on_cloud(self, message: PointCloud2) -> None:
-        self._scans.put((self._pipeline.on_observations, message))
+        self._scans.put((self._pipeline.on_observations, message, self._odometry_time()))
 
     def _on_overload(self) -> None:
         self._pipeline.intake.drop(OVERLOAD)
@@ -237,6 +242,9 @@ class ScanQueue(Generic[Item]):
 
     def put(self, item: Item) -> None:
         self._waiting.append((self._clock(), item))
+
+    def oldest(self) -> Item | None:
+        return self._waiting[0][1] if self._waiting else None
 
     def take_turn(self) -> Iterator[Item]:
         """Yield the oldest scans that are still fresh, for one turn. The newest is always kept."""

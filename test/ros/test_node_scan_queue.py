@@ -1,4 +1,11 @@
-from ekf_localizer.ros.session import LONGEST_WAIT, ScanQueue
+from rclpy.node import Node
+from rclpy.serialization import serialize_message
+
+from ekf_localizer.messages.pipeline import Pipeline
+from ekf_localizer.parameters.definitions import Parameters
+from ekf_localizer.ros.outputs import Outputs
+from ekf_localizer.ros.session import LONGEST_LEAD, LONGEST_WAIT, ScanQueue, Session
+from test.ros.rig import YARD, messages
 
 PERIOD = 0.02
 
@@ -31,3 +38,22 @@ def test_past_capacity_the_delay_stays_bounded_and_the_newest_is_kept():
     assert len(delays) + dropped == 500
     assert len(delays) >= 500 / 3
     assert 499 in delays
+
+
+def test_odometry_has_to_wait_once_it_is_far_ahead_of_the_oldest_scan(executor):
+    node, pipeline = Node("session"), Pipeline(YARD.landmark_map, Parameters())
+    session = Session(node, pipeline, Outputs(node, pipeline))
+    callbacks = {each.topic_name: each.callback for each in node.subscriptions}
+    first_scan = next(sent.arrival for sent in messages() if sent.topic == "scan")
+    for arrival, topic, message in messages():
+        if topic in ("odom", "scan"):
+            callbacks[f"/{topic}"](serialize_message(message) if topic == "odom" else message)
+        if session.are_scans_behind():
+            overtaken_at = arrival
+            break
+    assert abs(overtaken_at - first_scan - LONGEST_LEAD) <= 1 / YARD.odometer.rate
+    while session.apply_scans():
+        pass
+    assert not session.are_scans_behind()
+    session.close()
+    node.destroy_node()
