@@ -30,6 +30,7 @@ class Role(Enum):
     TF = auto()
     STATIC_TF = auto()
     INITIAL_POSE = auto()
+    MAP = auto()
 
 
 class TopicChoice(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from ekf_localizer.bags.bag import Bag
@@ -67,14 +67,17 @@ def read_parameters(arguments: argparse.Namespace) -> Parameters:
 
 
 def read_map(
-    arguments: argparse.Namespace, parameters: Parameters, bag: Bag, roles: Mapping[str, Role]
+    arguments: argparse.Namespace, parameters: Parameters, bag: Bag, roles: dict[str, Role]
 ) -> tuple[LandmarkMap, str]:
-    """Return the map and its name. With no file named, it is the first grid in the bag."""
+    """Return the map and its name. With no file named, it is the first grid in the bag.
+
+    If further grids follow, their topic is added to `roles`.
+    """
     if file := arguments.map or parameters.map_file:
         return load_map(file), str(file)
     topic = grid_topic(bag.topics, parameters.map_topic, next(iter(roles)))
     if bag.topics[topic].messages > 1 and not parameters.first_map_only:
-        bag.notes.append(f"Only the first grid on {topic} is used.")
+        roles[topic] = Role.MAP
     for _, message in bag.messages([topic]):
         return read_grid(message, topic), topic
     raise InputError(f"The grid on {topic} is damaged. Give --map FILE.")

@@ -5,15 +5,24 @@ from __future__ import annotations
 import math
 from collections import Counter
 
+from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, ScanResult, State
 from ekf_localizer.messages.clock import ClockJump
 from ekf_localizer.messages.fields import Message, frame_name, read_initial_pose, tf_links
-from ekf_localizer.messages.findings import UnusableMessageError
+from ekf_localizer.messages.findings import Finding, UnusableMessageError
+from ekf_localizer.messages.grids import read_grid
 from ekf_localizer.messages.intake import Intake, Reading
-from ekf_localizer.messages.memory import Anchor, Guess, Memory, still_valid, with_calibration
+from ekf_localizer.messages.memory import (
+    Anchor,
+    Guess,
+    Memory,
+    fingerprint,
+    still_valid,
+    with_calibration,
+)
 from ekf_localizer.messages.odom_frame import OdomFrame
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.loading import flatten
@@ -102,6 +111,17 @@ class Pipeline:
             self._first = self._first._replace(guess=self._guess)
         self.localizer.set_pose(*pose)
         return True
+
+    def map_in(self, grid: Message) -> LandmarkMap | None:
+        """Return the map to change to, if this grid is wanted, usable and another than now."""
+        if self.parameters.first_map_only and self.landmark_map:
+            return None
+        try:
+            landmark_map = read_grid(grid, self.parameters.map_topic)
+        except InputError as error:
+            self.intake.drop(Finding("unusable map", f"{error} It is refused."))
+            return None
+        return None if fingerprint(landmark_map) == fingerprint(self.landmark_map) else landmark_map
 
     def forget_pose(self) -> None:
         self._guess = None

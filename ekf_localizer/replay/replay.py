@@ -41,6 +41,7 @@ def replay(
         Role.TF: partial(_on_odometry, pipeline, recorder, partial(pipeline.on_tf, static=False)),
         Role.STATIC_TF: partial(pipeline.on_tf, static=True),
         Role.INITIAL_POSE: pipeline.on_initial_pose,
+        Role.MAP: partial(_on_grid, pipeline, recorder),
     }
     handler_of_topic = {topic: handlers[role] for topic, role in roles.items()}
     for topic, message in messages:
@@ -64,6 +65,12 @@ def _on_odometry(
         recorder.restart()
     if (odometry := pipeline.intake.odometry.newest) and odometry is not before:
         recorder.add_odometry(odometry, pipeline.localizer.state, estimate)
+
+
+def _on_grid(pipeline: Pipeline, recorder: Recorder, message: Message) -> None:
+    if landmark_map := pipeline.map_in(message):
+        pipeline.change_map(landmark_map)
+        recorder.change_grid(landmark_map)
 
 
 def replay_scenario(scenario: Scenario, pipeline: Pipeline) -> Run:

@@ -161,6 +161,10 @@ class Recorder:
         """Begin dead reckoning anew, as the clock has jumped."""
         self._reckoned = self._state = None
 
+    def change_grid(self, landmark_map: LandmarkMap) -> None:
+        """Go on in another map of walls, which only the scans from here on can judge."""
+        self._map, self._sample = landmark_map, SweepSample()
+
     def add_scan(self, result: ScanResult) -> None:
         """Keep every observation; picking out the matches is far cheaper once, at the end."""
         observations = result.observations

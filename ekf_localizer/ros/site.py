@@ -16,8 +16,7 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.findings import Finding
-from ekf_localizer.messages.grids import read_grid
-from ekf_localizer.messages.memory import Memory, fingerprint, read_state, write_state
+from ekf_localizer.messages.memory import Memory, read_state, write_state
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.ros.runtime import NO_SUBSCRIPTION_EVENTS, latched, steady_timer
 
@@ -50,16 +49,8 @@ class MapSource:
             self._subscription = None
 
     def _on_grid(self, message: OccupancyGrid) -> None:
-        pipeline, topic = self._pipeline, self._pipeline.parameters.map_topic
-        if not self._subscription or (pipeline.parameters.first_map_only and pipeline.landmark_map):
-            return
-        try:
-            landmark_map = read_grid(message, topic)
-        except InputError as error:
-            pipeline.intake.drop(Finding("unusable map", f"{error} It is refused."))
-            return
-        if fingerprint(landmark_map) != fingerprint(pipeline.landmark_map):
-            self._take(landmark_map, f"the topic {topic}")
+        if self._subscription and (landmark_map := self._pipeline.map_in(message)):
+            self._take(landmark_map, f"the topic {self._pipeline.parameters.map_topic}")
 
     def _take(self, landmark_map: LandmarkMap, source: str) -> None:
         pipeline, logger = self._pipeline, self._node.get_logger()

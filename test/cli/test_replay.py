@@ -101,12 +101,33 @@ def test_a_state_file_is_read_and_never_written(recording, tmp_path):
     assert state.read_bytes() == saved
 
 
-def test_with_no_map_named_the_bags_grid_is_used(tmp_path, capsys):
-    types, cells = build.STORE.types, np.pad(np.zeros((60, 80), np.int8), 1, constant_values=100)
+def room(width=80):
+    types, cells = build.STORE.types, np.pad(np.zeros((60, width), np.int8), 1, constant_values=100)
     origin = build.odometry(1.0, frames=("map", ""))
-    info = types["nav_msgs/msg/MapMetaData"](origin.header.stamp, 0.05, 82, 62, origin.pose.pose)
-    grid = types["nav_msgs/msg/OccupancyGrid"](origin.header, info, cells.ravel())
-    for name, first in (("with", [("map", grid)]), ("without", [])):
+    info = types["nav_msgs/msg/MapMetaData"](
+        origin.header.stamp, 0.05, width + 2, 62, origin.pose.pose
+    )
+    return types["nav_msgs/msg/OccupancyGrid"](origin.header, info, cells.ravel())
+
+
+@pytest.mark.parametrize("first_only", [False, True])
+def test_later_grids_in_the_bag_are_followed_as_by_the_node(tmp_path, monkeypatch, first_only):
+    stream = messages(replace(SHORT, blind=(0.0, 9.0)))  # Or the yard would contradict the room.
+    bad, widths = replace(room(), data=np.zeros(3, np.int8)), []
+    stream = [("map", room()), *stream[:50], ("map", room(120)), *stream[50:99], ("map", bad)]
+    monkeypatch.setattr(
+        "ekf_localizer.report.page.write_report",
+        lambda _, run, *__: widths.append(round(run.landmark_map.extent[1, 0])),
+    )
+    words = [write_bag(tmp_path / "bag", stream), "--output", tmp_path, "--initial-pose", 1, 1, 0]
+    main(["replay", *map(str, words), "-p", f"first_map_only:={first_only}"])
+    assert widths == [4 if first_only else 6]
+    assert ("unusable map" in summary_in(tmp_path)["dropped"]) is not first_only
+    assert len(rows_in(tmp_path)) == sum(topic == "odom" for topic, _ in stream)
+
+
+def test_with_no_map_named_the_bags_grid_is_used(tmp_path, capsys):
+    for name, first in (("with", [("map", room())]), ("without", [])):
         bag = write_bag(tmp_path / name, first + messages()[:50])
         words = [bag, "--output", tmp_path / "out", "--no-report", "--initial-pose", 1, 1, 0]
         assert (main(["replay", *map(str, words)]) == 2) is (name == "without")

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ekf_localizer.errors import InputError
@@ -13,6 +14,7 @@ from ekf_localizer.localization.results import State
 from ekf_localizer.messages.memory import Anchor, Guess, read_state, write_state
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import InitialPose, OdometryErrors, Parameters
+from ekf_localizer.replay.run import STATES
 from test.messages.build import initial_pose
 from test.messages.drive import SCENARIO, accuracy, messages, new_pipeline, run_of
 
@@ -33,6 +35,18 @@ def saved(memory, tmp_path):
     parameters = Parameters(state_file=str(tmp_path / "state.json"))
     write_state(memory, MAP, parameters)
     return parameters
+
+
+def test_a_robot_that_was_moved_while_it_was_off_notices_and_finds_itself(saved):
+    moved = replace(SCENARIO, route=replace(SCENARIO.route, start=0.7), duration=4.0)
+    pipeline = Pipeline(MAP, saved)
+    pipeline.restore(read_state(MAP, saved))
+    stamps, poses, _, states = run_of(messages(moved), pipeline, moved).trajectory
+    errors = np.hypot(*(poses - moved.truth(stamps))[:, :2].T)
+    is_tracking = states == STATES.index(State.TRACKING)
+    assert errors[0] > 3
+    assert is_tracking[stamps > moved.start_stamp + 2].all()
+    assert errors[is_tracking].max() < 0.05
 
 
 def test_a_new_map_keeps_the_pose_and_the_calibration_also_through_tuning():
