@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 
 from ekf_localizer.bags.bag import Bag, read_readings
 from ekf_localizer.bags.topics import Role
-from ekf_localizer.check.gyro_check import check_gyro
 from ekf_localizer.check.input_check import check_odometry, check_sensor
 from ekf_localizer.check.map_check import check_map
 from ekf_localizer.check.tally import Tally
@@ -41,8 +40,6 @@ def check_bag(
     tally.count(read_readings(bag, roles, tally.intake))
     yield _check_messages(tally, has_tf=Role.TF in roles.values())
     yield check_odometry(tally)
-    if Role.IMU in roles.values():
-        yield check_gyro(bag, roles, parameters)
     yield from (check_sensor(name, tally) for name in tally.sensors)
     if landmark_map:
         sensors = tally.sensors.values()
