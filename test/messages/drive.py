@@ -12,12 +12,14 @@ from ekf_localizer.replay.evaluation import compare, score
 from ekf_localizer.replay.replay import replay
 from ekf_localizer.replay.run import Truth
 from ekf_localizer.simulation.catalogue import make_scenario
-from test.messages.build import MAKER
+from test.gyro import gyro_rates
+from test.messages.build import MAKER, imu, tf
 
 ROLES = {
     "odom": Role.ODOMETRY,
     "scan": Role.SCAN,
     "cloud": Role.OBSERVATIONS,
+    "imu": Role.IMU,
     "tf": Role.TF,
     "tf_static": Role.STATIC_TF,
     "initialpose": Role.INITIAL_POSE,
@@ -29,6 +31,13 @@ SETTLED = 2.0  # s
 def messages(scenario=SCENARIO):
     """Return new (topic, message) pairs, in the order of arrival."""
     return [(sent.topic, sent.message) for sent in MAKER.stream(scenario)]
+
+
+def with_gyro(scenario=SCENARIO, until=np.inf):
+    """As `messages`, with that gyro on `imu`."""
+    stream = [(0.0, "tf_static", tf("base_link", "imu", rpy=(np.pi, 0.0, 0.0)))]
+    stream += [(at, "imu", imu(at, (0.0, 0.0, rate))) for at, rate in gyro_rates(scenario, until)]
+    return [sent[1:] for sent in sorted([*stream, *MAKER.stream(scenario)], key=lambda it: it[0])]
 
 
 def on(topic, stream):

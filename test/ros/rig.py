@@ -1,5 +1,6 @@
 """A robot and a listener around the real node. It waits on conditions, not for times."""
 
+import math
 import signal
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,6 +38,11 @@ def pose_of(message):
     return planar_pose(message.pose.pose.position, message.pose.pose.orientation)
 
 
+def fill_pose(position, orientation, pose):
+    position.x, position.y = float(pose.x), float(pose.y)
+    orientation.z, orientation.w = math.sin(pose.yaw / 2), math.cos(pose.yaw / 2)
+
+
 def starting_at(pose: Pose):
     coordinates = {f"initial_pose.{axis}": value for axis, value in pose._asdict().items()}
     return {"set_initial_pose": True, **coordinates}
@@ -65,6 +71,7 @@ class Rig:
     def publisher(self, kind, topic):
         publisher = self.node.create_publisher(kind, topic, reliable(100))
         self.wait_for(publisher.get_subscription_count)
+        self._wait_until_known()
         return publisher
 
     @property
@@ -99,6 +106,15 @@ class Rig:
             )
 
         self.wait_for(lambda: self.status and is_heard() and self.diagnosis())
+        self._wait_until_known()
+
+    def _wait_until_known(self):
+        """DDS matches each end by itself, and the node's may take seconds longer, as after a kill.
+
+        Until then it drops best-effort messages. It learns of this process's writers in the order
+        of their making, so an answer to a new client shows that it knows all the earlier ones.
+        """
+        self._answered_client(GetState, f"{self.name}/get_state")
 
     def diagnosis(self):
         ours = f"{self.node.get_namespace().rstrip('/')}/{self.name}"
@@ -181,6 +197,7 @@ def running_rig(executor, folder, parameters=None, scenario=YARD, arguments=(), 
     rig = Rig(node, executor, folder, name, names.get("pose", "pose"))
     rig.map_file.write_text(format_map(scenario.landmark_map))
     settings = {"map_file": rig.map_file, "wheelbase": scenario.wheelbase, **(parameters or {})}
+    settings = {name: value for name, value in settings.items() if value is not None}
     remappings = {"__node": name, "__ns": f"/{namespace}", "pose": names.get("pose", "pose")}
     arguments = [
         *arguments,
