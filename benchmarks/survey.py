@@ -33,9 +33,8 @@ from ekf_localizer.readings import Scan
 from ekf_localizer.replay.evaluation import read_truth_file
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Scenario
-from ekf_localizer.survey.drive import gather
 from ekf_localizer.survey.result import Survey
-from ekf_localizer.survey.surveyor import survey
+from ekf_localizer.survey.surveyor import survey_readings
 
 SCENARIOS = ("yard", "warehouse", "tape_aisle", "cheap_lidar", "crowd", "cone_track")
 LAP_TIMES = {"tape_aisle": 45.0, "cheap_lidar": 45.0}  # s, where a scenario ends before a lap
@@ -112,7 +111,7 @@ def from_true_start(scenario: Scenario) -> Parameters:
 
 
 def survey_scenario(scenario: Scenario) -> Survey:
-    return survey(gather(scenario.readings()), from_true_start(scenario))
+    return survey_readings(scenario.readings(), from_true_start(scenario))
 
 
 def localization_error(scenario: Scenario, landmark_map: LandmarkMap) -> float:
@@ -169,7 +168,7 @@ def _print_scaling() -> None:
     for duration in (25.0, 250.0):
         readings = list(replace(make_scenario(), duration=duration).readings())
         start = time.process_time()
-        survey(gather(readings), Parameters())
+        survey_readings(readings, Parameters())
         print(f"| {duration:.0f} s | {time.process_time() - start:.1f} s |")
 
 

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from ekf_localizer.bags.bag import Bag, read_readings
 from ekf_localizer.bags.topics import Role
-from ekf_localizer.check.input_check import check_odometry, check_sensor
+from ekf_localizer.check.input_check import Tally, check_odometry, check_sensor
 from ekf_localizer.check.map_check import check_map
-from ekf_localizer.check.tally import Tally
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.results import State
+from ekf_localizer.localization.results import REPEATED_SCAN
+from ekf_localizer.messages.diagnostics import drop_findings, no_odom_to_base
 from ekf_localizer.messages.findings import Finding, Level, Section
 from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.replay.replay import replay
 from ekf_localizer.replay.summary import describe, summarize
+from ekf_localizer.survey.drive import NoLandmarksError, legs
+from ekf_localizer.survey.result import ENOUGH_LANDMARKS
+from ekf_localizer.survey.surveyor import survey
 
-HARMLESS_DROPS = 0.02  # as a share of the messages of the sparsest input
-LEAST_TRACKING = 0.5  # of the run
+LASTING_SHARE = 0.4  # of the detections, that are of landmarks on a site with posts
 TELLING_VALUES = ("speed_scale", "turn_scale", "latency")
 
 
@@ -38,20 +41,24 @@ def check_bag(
     """Yield each section as soon as it is known."""
     tally = Tally(Intake(parameters), landmark_map)
     tally.count(read_readings(bag, roles, tally.intake))
-    yield _check_messages(tally, has_tf=Role.TF in roles.values())
-    yield check_odometry(tally)
-    yield from (check_sensor(name, tally) for name in tally.sensors)
+    sensors = tally.sensors.values()
+    inputs = [_check_messages(tally, has_tf=Role.TF in roles.values()), check_odometry(tally)]
+    inputs += [check_sensor(name, tally) for name in tally.sensors]
+    yield from inputs
+    is_sound = not any(finding.level for section in inputs for finding in section.findings)
     if landmark_map:
-        sensors = tally.sensors.values()
         has_ids = bool(sensors) and all(0 < each.named == sum(each.counts) for each in sensors)
         yield check_map(landmark_map, has_ids)
         if sensors:
             yield _try_localizing(bag, roles, Pipeline(landmark_map, parameters))
+    elif is_sound and all(each.is_lidar and each.reflective < len(each.counts) for each in sensors):
+        yield _try_surveying(bag, roles, parameters)  # A reflector in each scan needs no trial.
 
 
 def _check_messages(tally: Tally, has_tf: bool) -> Section:
     intake = tally.intake
-    findings = [*tally.faults.values(), *_drop_findings(intake)]
+    dropped = {**intake.dropped, REPEATED_SCAN: tally.repeats}
+    findings = [*tally.faults.values(), *drop_findings(intake, dropped)]
     if intake.clock_jumps:
         message = (
             "The clock jumps, as when a simulator is reset or the computer's time is set. "
@@ -66,25 +73,12 @@ def _check_messages(tally: Tally, has_tf: bool) -> Section:
     return Section("Messages", facts, findings)
 
 
-def _drop_findings(intake: Intake) -> Iterator[Finding]:
-    """A few are only notes: every bag begins in the middle of things."""
-    streams = intake.odometry_stream, *intake.sensor_streams.values()
-    harmless = HARMLESS_DROPS * min(stream.count for stream in streams)
-    for cause, count in intake.dropped.items():
-        message = f"{intake.drop_findings[cause].message} ({count:,} dropped)"
-        yield Finding(cause, message, Level.WARN if count > harmless else Level.OK)
-
-
 def _frame_findings(intake: Intake) -> Iterator[Finding]:
     parameters, (odom, base) = intake.parameters, (intake.odom_frame, intake.base_frame)
     if not parameters.tf_broadcast:
         return
     if not (parameters.publish_odom_tf or intake.tree.lookup(odom, base)):
-        yield Finding(
-            "no odom → base",
-            f"The bag's /tf does not join {odom!r} to {base!r}. Have the odometry's driver send "
-            "that transform, or set publish_odom_tf to true.",
-        )
+        yield no_odom_to_base(intake)
     if parents := intake.tree.ancestry(odom)[1:]:
         yield Finding(
             "odom has a parent",
@@ -101,22 +95,20 @@ def _try_localizing(bag: Bag, roles: Mapping[str, Role], pipeline: Pipeline) -> 
     for name, (value, std, determined) in summary.calibration.items():
         if summary.found_pose and determined and name.endswith(TELLING_VALUES):
             facts.append(f"learnt: {name} {value:.3f} ± {std:.3f}")
-    # The state in which a bag happens to end is no fault of the set-up.
-    states = {state.value for state in State}
-    findings = [finding for finding in summary.findings if finding.cause not in states]
-    seconds = run.seconds_in_state
-    tracked = seconds.get(State.TRACKING, 0.0)
-    if not summary.found_pose:
-        findings.append(Finding("not localized", summary.verdict, Level.ERROR))
-    elif State.LOST in seconds or tracked < LEAST_TRACKING * sum(seconds.values()):
-        remedy = (
-            "Map that part again, or add landmarks there."
-            if pipeline.landmark_map.walls
-            else "Add landmarks there, or mend the map with `survey --map`."
-        )
-        message = (
-            "The pose is lost at times, or unconfirmed for most of the bag. Run `replay`, and see "
-            f"in report.html where. {remedy}"
-        )
-        findings.append(Finding("localized in part", message))
-    return Section("Localization", facts, findings)
+    return Section("Localization", facts, summary.findings)
+
+
+def _try_surveying(bag: Bag, roles: Mapping[str, Role], parameters: Parameters) -> Section:
+    """Tell posts from the legs and corners that pass for them in single scans."""
+    kept, share = 0, 0.0
+    with suppress(NoLandmarksError):
+        drive = next(legs(read_readings(bag, roles, Intake(parameters)), lambda _: True))
+        result = survey(drive, parameters)
+        kept, share = len(result.landmark_map), 1 - len(result.left_out) / len(drive.sightings.ids)
+    fact = f"{100 * share:.0f} % of the detections are of {kept:,} things that a survey would keep"
+    finding = Finding(
+        "no posts",
+        f"The site suits walls, not posts: only {fact}, and the rest are corners, legs and the "
+        "like. Give --map the occupancy grid of a SLAM tool, or put up reflectors.",
+    )
+    return Section("Site", [fact], [finding] * (share < LASTING_SHARE or kept < ENOUGH_LANDMARKS))

@@ -12,6 +12,7 @@ from ekf_localizer.bags.topics import Role, TopicChoice, choose_topics, grid_top
 from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.messages.findings import Finding
 from ekf_localizer.messages.grids import read_grid
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.parameter_file import load_parameters
@@ -88,6 +89,6 @@ def read_roles(arguments: argparse.Namespace, bag: Bag, parameters: Parameters) 
     )
 
 
-def warn(notes: Iterable[str]) -> None:
+def warn(notes: Iterable[str | Finding]) -> None:
     for note in notes:
-        print(f"note: {note}", file=sys.stderr)
+        print(note if isinstance(note, Finding) else f"note: {note}", file=sys.stderr)

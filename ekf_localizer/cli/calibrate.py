@@ -62,11 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
             return replay(bag.messages(roles), roles, pipeline), pipeline
 
         calibration = calibrate(drive, given)
-    notes = list(dict.fromkeys(bag.notes))
-    warn(
-        finding.message
-        for finding in summarize(calibration.run, calibration.pipeline, notes).findings
-    )
+    warn(summarize(calibration.run, calibration.pipeline, bag.notes).findings)
     if not calibration.values:
         print(
             f"Nothing is written: the map confirmed the pose for under {LEAST_TRACKING:.0f} s. "

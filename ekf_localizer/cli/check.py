@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from ekf_localizer.bags.bag import open_bag
@@ -19,10 +19,9 @@ from ekf_localizer.cli.arguments import (
 )
 from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
-from ekf_localizer.messages.findings import Finding, Level, Section
+from ekf_localizer.messages.findings import Finding, Level, Section, notes_as_findings, ranked
 
 HAS_FINDINGS = 1
-LABELS = {Level.ERROR: "error", Level.WARN: "warning", Level.OK: "note"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    by_cause: dict[str, Finding] = {}  # Two checks may come upon one fault. The first says it.
-    for title, facts, findings in _sections(arguments):
+    findings: list[Finding] = []
+    for title, facts, found in _sections(arguments):
         if facts:
             print(title, *(f"  {fact}" for fact in facts), "", sep="\n", flush=True)
-        for finding in findings:
-            by_cause.setdefault(finding.cause, finding)
-    _print_findings(by_cause.values())
-    count = sum(finding.level > Level.OK for finding in by_cause.values())
+        findings = ranked([*findings, *found])
+    for finding in findings:
+        print(finding)
+    count = sum(finding.level > Level.OK for finding in findings)
     print(f"{count or 'No'} finding{'' if count == 1 else 's'}.")
     return HAS_FINDINGS if count else 0
 
@@ -67,9 +66,4 @@ def _sections(arguments: argparse.Namespace) -> Iterator[Section]:
         else:
             yield list_topics(bag, roles)
             yield from check_bag(bag, roles, parameters, landmark_map)
-    yield Section("Bag", [], [Finding(note, note, Level.OK) for note in bag.notes])
-
-
-def _print_findings(findings: Iterable[Finding]) -> None:
-    for finding in sorted(findings, key=lambda finding: -finding.level):
-        print(f"{LABELS[finding.level]}: {finding.message}")
+    yield Section("Bag", [], notes_as_findings(bag.notes))

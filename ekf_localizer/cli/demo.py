@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ekf_localizer.cli.arguments import warn
 from ekf_localizer.cli.nodes import node_process
 from ekf_localizer.cli.replay import NO_POSE_FOUND, check_output_folder
 from ekf_localizer.files.safe import staged_together, write_text
@@ -48,6 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     with staged_together(arguments.output) as scratch:
         write_results(scratch, record, summary)
         write_report(scratch, record, summary, "The demo: a simulated car in a yard")
+    warn(summary.findings)
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
     return 0 if summary.found_pose else NO_POSE_FOUND
 

@@ -88,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
 
             write_report(scratch, record, summary, f"{arguments.bag} on {map_name}")
 
-    warn(finding.message for finding in summary.findings)
+    warn(summary.findings)
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
     return 0 if summary.found_pose else NO_POSE_FOUND
 

@@ -12,7 +12,7 @@ from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import GYRO
+from ekf_localizer.localization.belief import GYRO, ODOMETRY, Belief, Misplacement
 from ekf_localizer.localization.movement import is_gyro_faulty, twist
 from ekf_localizer.localization.results import (
     UNKNOWN_ID,
@@ -34,6 +34,7 @@ LOOSEST_GUESS = np.array([100.0, 100.0, math.pi])
 LEAST_INDEPENDENCE = 1e-3  # The least eigenvalue of usable correlations.
 BEYOND_THE_MAP = 10.0  # m outside its landmarks at which a lost vehicle may be
 MEMORY = 0.98  # The share of the match statistics that outlasts a scan.
+MAP_EVIDENCE = 4.0  # degrees of freedom
 KEPT_RESULTS = 256  # The newest, for a caller that seldom takes them.
 SILENT_GYRO = "The gyro has stopped, so the wheels alone say how the vehicle turns"
 FAULTY_GYRO = "The gyro disagrees with the scans: check its frame in TF, its unit and its mounting"
@@ -170,7 +171,16 @@ class Localizer:
             notes.append(SILENT_GYRO)
         elif is_gyro_faulty(timeline.belief.state):
             notes.append(FAULTY_GYRO)
-        return Statistics(*rates, faults.moved(), faults.missing(), self._supervisor.notes + notes)
+        belief = timeline.belief
+        return Statistics(
+            *rates,
+            faults.moved(),
+            faults.missing(),
+            self._supervisor.notes + notes,
+            _shown_map_error(belief),
+            belief.state.covariance_of(ODOMETRY),
+            {frame: sensor.last for frame, sensor in belief.sensors.items()},
+        )
 
     def _apply_scans(self, supervisor: Supervisor) -> None:
         while result := supervisor.timeline.advance():
@@ -203,6 +213,14 @@ class Localizer:
             if not kept[-1]:
                 self._dropped[UNKNOWN_ID if is_unknown else "moved landmark"] += 1
         return seen.only(kept)
+
+
+def _shown_map_error(belief: Belief) -> float:
+    state, variance = belief.state, belief.map_error.variance
+    states = state.indices([block for block in belief.in_view if isinstance(block, Misplacement)])
+    priors = state.prior_variances[states]
+    shown = (variance / priors).dot(1 - state.covariance.diagonal()[states] / priors)
+    return math.sqrt(variance) * bool(belief.map_error.freedom + shown > MAP_EVIDENCE)
 
 
 def _sensible(covariance: Floats | None) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
@@ -79,3 +80,9 @@ class Statistics(NamedTuple):
     """The ids of landmarks whose places are in view and empty."""
     notes: list[str]
     """Why there is no pose, and what the detector had to assume."""
+    map_error: float = 0.0
+    """By how much the landmarks are off beyond their `std`; 0 until several have shown it."""
+    odometry_covariance: Floats | None = None
+    """Of `bicycle.CALIBRATION`."""
+    latest: Mapping[str, Observations] = {}
+    """Each sensor's last message."""

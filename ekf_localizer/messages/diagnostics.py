@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ekf_localizer.localization.results import REPEATED_SCAN, UNKNOWN_ID, State
 from ekf_localizer.messages.clock import Stream
-from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.messages.findings import Finding, Level, notes_as_findings, ranked
+from ekf_localizer.messages.installation import installation_findings
 from ekf_localizer.messages.intake import USUAL_BASES, Intake
 from ekf_localizer.messages.pipeline import Pipeline
 
@@ -17,14 +18,14 @@ GRACE = 3.0  # s after the start in which inputs may still be connecting
 SILENT_AFTER = 2.0  # s, or this many periods of a slow input:
 SILENT_PERIODS = 5
 DROPS_LINGER = 10.0  # s for which a dropped message stays a finding
+HARMLESS_DROPS = 0.02  # of the sparsest input's messages; every bag begins in the middle of things
 INCONSISTENT_NIS = 3.0  # for each degree of freedom; 1 is expected
 MOST_NAMED = 10  # landmarks in one finding
 
 FEWEST_REPEATS = 3  # scans
-REPEATING = Finding(
-    REPEATED_SCAN,
+REPEATING = (
     "A sensor repeats its scans, and the repeats are left out. Its driver may have frozen, or two "
-    "nodes relay one topic. Restart the driver, and check its link.",
+    "nodes relay one topic. Restart the driver, and check its link."
 )
 
 # What each state means, and what to do unless the localizer has something more exact to say.
@@ -66,16 +67,18 @@ class Diagnostics:
         self._dropped: Counter[str] = Counter()
         self._dropped_at: dict[str, float] = {}
 
-    def report(self, now: float = 0.0) -> Report:
-        """`now` is in seconds on a steady clock, which runs even if simulated time does not."""
+    def report(self, now: float = 0.0, moved: Mapping[int, float] = {}) -> Report:
+        """`now` is in seconds on a steady clock, which runs even if simulated time does not.
+
+        `moved` adds, by id, the distances of landmarks that only a whole run shows to be so.
+        """
         if self._start is None:
             self._start = now
         ages = self._ages(now)
-        findings = [*self._drop_findings(now), *self._result_findings()]
+        findings = [*self._drop_findings(now), *self._result_findings(moved)]
         if not self._live or now - self._start >= GRACE:
             findings[:0] = [*input_findings(self._pipeline.intake), *self._live_findings(ages)]
-        findings.sort(key=lambda finding: -finding.level)
-        return Report(findings, self._values(ages))
+        return Report(ranked(findings), self._values(ages))
 
     def _ages(self, now: float) -> dict[Stream, float]:
         """Return the seconds since each input was last heard."""
@@ -108,33 +111,27 @@ class Diagnostics:
             and pipeline.intake.odometry.newest
             and not pipeline.odom.is_sent()
         ):
-            yield Finding(
-                "no odom → base",
-                f"Nothing sends {pipeline.odom_frame} → {pipeline.base_frame} on /tf, so the robot "
-                "is not joined to the map. Have the odometry's driver send it, or set "
-                "publish_odom_tf to true.",
-            )
+            yield no_odom_to_base(pipeline.intake)
 
     def _drop_findings(self, now: float) -> Iterator[Finding]:
-        dropped, findings = self._pipeline.dropped, self._pipeline.intake.drop_findings
-        if dropped[REPEATED_SCAN] >= FEWEST_REPEATS:
-            findings = findings | {REPEATED_SCAN: REPEATING}
+        dropped = self._pipeline.dropped
         self._dropped_at.update(dict.fromkeys(dropped - self._dropped, now))
         self._dropped = dropped
-        for cause, then in self._dropped_at.items():
-            if cause in findings and now - then <= DROPS_LINGER:
-                yield Finding(cause, f"{findings[cause].message} ({dropped[cause]:,} dropped)")
+        for finding in drop_findings(self._pipeline.intake, dropped):
+            if now - self._dropped_at[finding.cause] <= DROPS_LINGER:
+                yield finding._replace(level=Level.WARN) if self._live else finding
 
-    def _result_findings(self) -> Iterator[Finding]:
+    def _result_findings(self, moved: Mapping[int, float]) -> Iterator[Finding]:
         localizer = self._pipeline.localizer
         state, statistics = localizer.state, localizer.statistics()
         notes = [f"{note.rstrip('.')}." for note in statistics.notes]
-        if state in STATE_MEANINGS:
+        # That a bag ends out of sight of the map is no fault.
+        if state in STATE_MEANINGS and (self._live or state is not State.DEAD_RECKONING):
             meaning, remedy = STATE_MEANINGS[state]
             level = Level.ERROR if state is State.LOST else Level.WARN
             yield Finding(state.value, " ".join([meaning, *(notes or [remedy])]), level)
         else:
-            yield from (Finding(note, note, Level.OK) for note in notes)
+            yield from notes_as_findings(notes)
         if state in (State.SEARCHING, State.LOST) and localizer.dropped[UNKNOWN_ID]:
             yield Finding(
                 UNKNOWN_ID,
@@ -147,11 +144,14 @@ class Diagnostics:
                 f"Sightings scatter {math.sqrt(statistics.nis_per_dof):.1f} times as far as "
                 "expected. Check the map and the mount, and run `ekf-localizer calibrate`.",
             )
-        if statistics.moved:
-            moved = [f"{self._name(key)} by {far:.2f} m" for key, far in statistics.moved.items()]
+        if state in (State.TRACKING, State.DEAD_RECKONING):
+            yield from installation_findings(self._pipeline, statistics)
+        if moved := {**moved, **statistics.moved}:
+            named = [f"{self._name(key)} by {far:.2f} m" for key, far in moved.items()]
             yield Finding(
                 "landmarks moved",
-                f"These landmarks seem moved: {_first_few(moved)}. Put them back, or mend the map.",
+                f"These landmarks seem moved: {_first_few(named)}. Put them back, or mend the map "
+                "with `ekf-localizer survey --map`.",
             )
         if statistics.missing:
             yield Finding(
@@ -190,8 +190,28 @@ def _first_few(names: list[str]) -> str:
     return ", ".join(names[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 
 
+def drop_findings(intake: Intake, dropped: Mapping[str, int]) -> Iterator[Finding]:
+    """Yield one for each cause in `dropped` that the user can mend. A few drops are only a note."""
+    streams = intake.odometry_stream, *intake.sensor_streams.values()
+    harmless = HARMLESS_DROPS * min(stream.count for stream in streams)
+    for cause, count in dropped.items():
+        if cause == REPEATED_SCAN and count >= FEWEST_REPEATS:
+            yield Finding(cause, f"{REPEATING} ({count:,} dropped)")
+        elif finding := intake.drop_findings.get(cause):
+            level = Level.WARN if count > harmless else Level.OK
+            yield Finding(cause, f"{finding.message} ({count:,} dropped)", level)
+
+
+def no_odom_to_base(intake: Intake) -> Finding:
+    return Finding(
+        "no odom → base",
+        f"Nothing sends {intake.odom_frame} → {intake.base_frame} on /tf, so the robot is not "
+        "joined to the map. Have the odometry's driver send it, or set publish_odom_tf to true.",
+    )
+
+
 def input_findings(intake: Intake) -> Iterator[Finding]:
-    """Yield what is wrong now. The messages that were dropped are in `intake.drop_findings`."""
+    """Yield what is wrong now. The messages that were dropped are in `drop_findings`."""
     yield from _missing_inputs(intake)
     yield from intake.odometry.twist_check.findings()
     for sensor, stream in intake.sensor_streams.items():

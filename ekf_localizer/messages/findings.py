@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -20,6 +21,21 @@ class Finding(NamedTuple):
     message: str
     """The particulars, and the remedy."""
     level: Level = Level.WARN
+
+    def __str__(self) -> str:
+        return f"{('note', 'warning', 'error')[self.level]}: {self.message}"
+
+
+def notes_as_findings(notes: Iterable[str]) -> list[Finding]:
+    return [Finding(note, note, Level.OK) for note in notes]
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the first of each cause, the gravest first. Two checks may come upon one fault."""
+    by_cause: dict[str, Finding] = {}
+    for finding in findings:
+        by_cause.setdefault(finding.cause, finding)
+    return sorted(by_cause.values(), key=lambda finding: -finding.level)
 
 
 class UnusableMessageError(Exception):

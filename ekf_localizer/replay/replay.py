@@ -88,4 +88,5 @@ def with_poses(record: Run, scenario: Scenario, estimates: list[Estimate]) -> Ru
         unmatched=record.unmatched,
         learnt=record.learnt,
         sweeps=record.sweeps,
+        fixes=record.fixes,
     )

@@ -6,7 +6,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from ekf_localizer.readings import UNMATCHED, Odometry
 from ekf_localizer.replay.sweeps import Sweep, SweepSample
 
 STATES = tuple(State)
+SERVED = (State.TRACKING, State.DEAD_RECKONING)
 CSV_HEADER = "t,x,y,yaw,cov_x_x,cov_x_y,cov_x_yaw,cov_y_y,cov_y_yaw,cov_yaw_yaw,state\n"
 # Ten digits keep a long, thin ellipse positive definite.
 CSV_ROW = "%.6f,%.6f,%.6f,%.7f" + ",%.10g" * 6 + ",%s\n"
@@ -122,6 +123,8 @@ class Run:
     truth: Truth | None = None
     sweeps: Sequence[Sweep] = ()
     """A sample of the scans, if the map has walls."""
+    fixes: Floats = field(default_factory=lambda: np.zeros((0, 3)))
+    """For each scan while the pose was served: x, y, and the filter's largest doubt of those."""
 
 
 class Recorder:
@@ -138,7 +141,7 @@ class Recorder:
         self._state: State | None = None
         self._reckoned: Pose | None = None
         self._stamp, self._velocity = 0.0, (0.0, 0.0, 0.0)
-        self._sample = SweepSample()
+        self._sample, self._fixes = SweepSample(), array("d")
 
     def add_odometry(self, odometry: Odometry, state: State, estimate: Estimate | None) -> None:
         """Record the newest odometry, the state after it, and the pose that it gave, if any."""
@@ -171,6 +174,10 @@ class Recorder:
             self._landmarks.fromlist(result.landmarks.tolist())
             if self._map.walls and self._state is not State.LOST:
                 self._sample.add(result, self._velocity)
+            if result.covariance is not None and self._state in SERVED:
+                (xx, xy), (_, yy) = result.covariance[:2, :2].tolist()
+                largest = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
+                self._fixes.fromlist([result.base.x, result.base.y, math.sqrt(largest)])
 
     @property
     def wants_learnt(self) -> bool:
@@ -196,6 +203,7 @@ class Recorder:
             (first, self._stamp),
             truth,
             self._sample.sweeps,
+            _table(self._fixes, 3),
         )
 
     def _matches(self) -> tuple[Scans, Residuals, Floats]:

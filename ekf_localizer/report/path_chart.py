@@ -1,4 +1,4 @@
-"""The run from above: the map, the path with its ellipses, dead reckoning and the truth."""
+"""The run from above, with the map and the truth, and how far off each landmark was seen."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
+from matplotlib.ticker import EngFormatter
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap, Wall
 from ekf_localizer.localization.results import State
 from ekf_localizer.replay.evaluation import ELLIPSE_95, LONGEST_GAP
 from ekf_localizer.replay.run import STATES, Run, Trajectory, Truth
+from ekf_localizer.replay.site import Offset, WeakStretch
 from ekf_localizer.report import style
-from ekf_localizer.report.landmark_offsets import Offset
 from ekf_localizer.report.map_plot import MOST_VECTOR_POINTS, draw_walls
 
 MARGIN, LEAST_MARGIN = 0.07, 0.5  # of the scene's size; m
@@ -27,10 +28,20 @@ ELLIPSES = 30
 USUAL_ELLIPSE, LARGEST_ELLIPSE = 0.02, 0.2  # half axes, as shares of the scene
 MOST_LABELS = 80
 MOST_DOTS = 20_000
+MOST_BARS = 40
+LEAST_SLOTS = 12
+LONGEST_LEVEL_ID = 2  # digits
+LEAST_HEIGHT = 0.001  # m
+
 LEAP = 1.0  # m between two poses, beyond what odometry gave: the vehicle was found elsewhere
 
 
-def path_chart(run: Run, misplaced: Sequence[Offset] = (), stale: Sequence[Wall] = ()) -> Figure:
+def path_chart(
+    run: Run,
+    misplaced: Sequence[Offset] = (),
+    stale: Sequence[Wall] = (),
+    weak: Sequence[WeakStretch] = (),
+) -> Figure:
     """Frame the path and what was seen from it. Dead reckoning may leave the picture."""
     low, high = _scene(run)
     width, height = (high - low).tolist()
@@ -50,6 +61,10 @@ def path_chart(run: Run, misplaced: Sequence[Offset] = (), stale: Sequence[Wall]
     draw_walls(axes, stale, style.RED, "no longer fits", 2.5)
     if len(run.landmark_map):
         _draw_landmarks(axes, run.landmark_map, np.flatnonzero(in_view))
+    if weak:
+        draw_walls(axes, [Wall(each.path) for each in weak], style.PALE_AMBER, "poorly pinned", 7)
+        x, y = np.transpose([each.middle for each in weak])
+        axes.plot(x, y, "*", color=style.AMBER, markersize=14, label="a reflector would help")
     _draw_unmatched(axes, run.unmatched, misplaced)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), labelspacing=0.8)
     return figure
@@ -165,3 +180,28 @@ def _draw_unmatched(axes: Axes, points: Floats, misplaced: Sequence[Offset]) -> 
         rings.set(fillstyle="none", markeredgewidth=1.6)
     for offset in misplaced[:MOST_LABELS]:
         _write_id(axes, offset.landmark, style.RED)
+
+
+def landmark_chart(offsets: Sequence[Offset]) -> Figure:
+    """Draw the first `MOST_BARS` of them."""
+    shown = offsets[:MOST_BARS]
+    figure = Figure(figsize=(style.WIDTH, 2.6), constrained_layout=True)
+    axes = figure.add_subplot()
+    for misplaced, colour, label in (
+        (True, style.RED, "misplaced"),
+        (False, style.MID_BLUE, "offset"),
+    ):
+        places = [place for place, offset in enumerate(shown) if offset.misplaced is misplaced]
+        if places:
+            axes.bar(places, [shown[place].distance for place in places], color=colour, label=label)
+    scatters = [offset.scatter for offset in shown]
+    axes.plot(scatters, "_", color=style.INK, markersize=9, label="scatter of its sightings")
+
+    ids = [str(offset.landmark.id) for offset in shown]
+    axes.set(xticks=range(len(shown)), xlim=(-0.7, max(len(shown), LEAST_SLOTS) - 0.3))
+    axes.set_xticklabels(ids, rotation=90 if max(map(len, ids)) > LONGEST_LEVEL_ID else 0)
+    axes.set(xlabel="landmark id", ylim=(0, max(axes.get_ylim()[1], LEAST_HEIGHT)))
+    axes.yaxis.set_major_formatter(EngFormatter("m"))
+    axes.grid(False, axis="x")
+    style.legend_above(axes)
+    return figure

@@ -15,6 +15,7 @@ from ekf_localizer.localization.results import State
 INK, GREY, PALE = "#1c2430", "#8a94a3", "#e3e7ed"
 BLUE, PALE_BLUE, GREEN, AMBER, RED = "#0b63b6", "#cfe2f5", "#0a8f6c", "#e09b00", "#cf3a1c"
 MID_BLUE, PALE_GREEN, PURPLE, PINK = "#7fb2e2", "#a5dcc9", "#7a3fb0", "#e3a6c4"
+PALE_AMBER = "#f9dfa5"
 STATE_COLOURS = {
     State.TRACKING: GREEN,
     State.DEAD_RECKONING: AMBER,

@@ -18,7 +18,6 @@ from ekf_localizer.replay.run import STATES, Trajectory, write_poses_csv
 from ekf_localizer.report.map_plot import draw_walls, map_picture
 from ekf_localizer.survey.result import Survey
 
-MOST_DOTS = 50_000
 MOST_LABELS = 150  # More would hide the map.
 FACING_LENGTH = 0.02  # of the picture's width
 
@@ -55,10 +54,12 @@ class SurveyFiles(NamedTuple):
 
 
 def _trajectory(survey: Survey) -> Trajectory:
-    poses = np.column_stack([survey.poses[:, :2], wrap(survey.poses[:, 2])])
+    times, poses, covariances, confirmed = survey.path
     tracking, dead_reckoning = STATES.index(State.TRACKING), STATES.index(State.DEAD_RECKONING)
-    states = np.where(survey.confirmed, tracking, dead_reckoning)
-    return Trajectory(survey.times, poses, survey.covariances, states)
+    states = np.where(confirmed, tracking, dead_reckoning)
+    return Trajectory(
+        times, np.column_stack([poses[:, :2], wrap(poses[:, 2])]), covariances, states
+    )
 
 
 def plot_survey(path: Path, survey: Survey) -> None:
@@ -66,23 +67,29 @@ def plot_survey(path: Path, survey: Survey) -> None:
         draw_walls(axes, survey.landmark_map.walls, "0.2")
         _draw_path(axes, survey)
         _draw_landmarks(axes, survey)
-        if len(survey.left_out):
-            dots = survey.left_out[:: len(survey.left_out) // MOST_DOTS + 1]
-            axes.plot(*dots.T, ".", color="0.7", markersize=1.5, zorder=1, label="seen, left out")
+        for label, points in (
+            ("surface in the scans", survey.surfaces),
+            ("seen, left out", survey.left_out),
+        ):
+            colour = "0.8" if points is survey.surfaces else "tab:pink"
+            if len(points):
+                axes.plot(*points.T, ".", color=colour, markersize=1.5, zorder=1, label=label)
 
 
 def _draw_path(axes: Axes, survey: Survey) -> None:
-    x, y, _ = survey.poses.T
+    x, y, _ = survey.path.poses.T
     axes.plot(x, y, color="tab:blue", linewidth=0.8, label="path")
-    if not survey.confirmed[1:].all():
-        blind = np.where(survey.confirmed, np.nan, y)
+    if not survey.path.confirmed[1:].all():
+        blind = np.where(survey.path.confirmed, np.nan, y)
         axes.plot(x, blind, color="tab:red", linewidth=2, label="no landmark in sight")
     axes.plot(x[0], y[0], "*", color="tab:blue", markersize=12, label="start")
 
 
 def _draw_landmarks(axes: Axes, survey: Survey) -> None:
     landmarks = survey.landmark_map
-    is_new = np.arange(len(landmarks)) >= len(landmarks) - survey.added
+    is_new = np.isin(landmarks.ids, [new.id for old, new in survey.changes if new and not old])
+    if left := [(old.x, old.y) for old, _ in survey.changes if old]:
+        axes.plot(*np.transpose(left), "x", color="tab:red", label="moved from, or gone")
     is_strip, is_bright = np.isfinite(landmarks.widths), landmarks.reflective == 1
     for label, chosen, style, colour in (
         ("in the existing map", ~is_new, "D", "0.2"),

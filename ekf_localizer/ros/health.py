@@ -11,7 +11,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 
 from ekf_localizer.messages.diagnostics import GRACE, Diagnostics, Report
-from ekf_localizer.messages.findings import Finding, Level
+from ekf_localizer.messages.findings import Finding, Level, ranked
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.ros.outputs import fill_stamp
 
@@ -38,7 +38,7 @@ class Health:
         findings, values = self._diagnostics.report(elapsed)
         if elapsed >= GRACE:
             findings += self._graph_findings()
-        return Report(sorted(findings, key=lambda finding: -finding.level), values)
+        return Report(ranked(findings), values)
 
     def announce(self, report: Report, odometry_stamp: Time) -> None:
         self._log(report.findings)

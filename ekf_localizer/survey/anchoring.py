@@ -1,4 +1,4 @@
-"""Where a drive lies in a landmark map that exists already."""
+"""Where a drive lies in a map that exists already: by its landmarks, or by its walls."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
-from ekf_localizer.survey.frames import compose
+from ekf_localizer.survey.frames import apply, compose, rotations
 from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors
 
@@ -26,6 +26,7 @@ SURE_SHARED = 5  # landmarks that a searched start must lead to, if the map has 
 SEARCH_EVIDENCE = 4.0  # Far less than the localizer asks, as the whole drive then tests each start.
 SEARCHES = 10
 RIVAL_SHARE = 0.8
+FIX_SPACING = 1.0  # m plus rad; nearer fixes rest on the same walls, and share their errors
 REMEDY = (
     "Check that the map is of this site. Then say where the drive starts with --initial-pose, or "
     "drive past more of its landmarks."
@@ -60,6 +61,39 @@ def anchor(
     if best is None:
         raise InputError(f"The drive cannot be placed in the existing map beyond doubt. {REMEDY}")
     return best[:2]
+
+
+def guided(
+    drive: Drive, followed: Followed, existing: LandmarkMap
+) -> tuple[Pose, Anchors, Followed]:
+    """As `anchor`, by the drive's fixes. Also return what was followed, laid along those."""
+    keys = ((look.stamp, look.sensor) for look in drive.looks)
+    found = {index: drive.fixes[key] for index, key in enumerate(keys) if key in drive.fixes}
+    if not found:
+        raise InputError(
+            "The drive cannot be placed among the walls of the existing map. Check that the map "
+            "is of this site. Then say where the drive starts with --initial-pose."
+        )
+    looks, own = np.array(list(found)), followed.poses
+    start = found[looks[0]][0].compose(Pose(*own[looks[0]]).inverse())
+    fixes = np.array([pose.relative_to(start) for pose, _ in found.values()])
+    unturn = rotations(np.array(-start.yaw))
+    covariances = unturn @ np.array([covariance for _, covariance in found.values()]) @ unturn.T
+
+    turns = np.unwrap(fixes[:, 2] - own[looks, 2])
+    shifts = fixes[:, :2] - apply(rotations(turns), own[looks])[:, :2]
+    latest = (looks.searchsorted(np.arange(len(own)), "right") - 1).clip(0)
+    frames = np.column_stack([shifts, turns])[latest]
+    points = compose(frames[drive.sightings.looks], np.pad(followed.points, ((0, 0), (0, 1))))
+    laid = followed._replace(
+        poses=compose(frames, own), covariances=covariances[latest], points=points[:, :2]
+    )
+    driven = np.abs(np.diff(own, axis=0, prepend=0)).sum(axis=1).cumsum()[looks]
+    apart = np.diff(driven // FIX_SPACING, append=np.inf) > 0
+    anchors = _anchors(existing, start)._replace(
+        fixed_looks=looks[apart], fixes=fixes[apart], fix_covariances=covariances[apart]
+    )
+    return start, anchors, laid
 
 
 def require_agreement(confirmed: Booleans, missing: Booleans) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,14 +15,23 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
+from ekf_localizer.localization.localizer import Localizer
+from ekf_localizer.localization.results import State
 from ekf_localizer.measurements.posts import nominal_variances
 from ekf_localizer.motion.odometer import Odometer
-from ekf_localizer.readings import Observations, Odometry, Scan
+from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
 
 LEAST_MOTION = 0.03  # m plus rad; a scan from the same place tells nothing new
 LONGEST_STEP = 0.5  # s between two poses; short enough to be one arc
-MOST_LOOKS = 300_000  # Eight hours of driving at 10 Hz.
-MOST_SIGHTINGS = 3_000_000
+MOST_POSES = 300_000
+ODOMETRY_BYTES, LOOK_BYTES, SIGHTING_BYTES = 1_400, 16_000, 1_700  # at the solver's peak
+LEG_BYTES, MOST_BYTES = 100e6, 4e9
+LEG_SHARE = 0.75  # of what has been read. The rest begins the next leg, so that none is short.
+GROWTH = 1.25  # from one attempt to end a leg to the next
+
+Reading = Odometry | Gyro | Scan | Observations
+Fixes = dict[tuple[float, str], tuple[Pose, Floats]]
+"""By a scan's stamp and sensor, the pose in an existing map and its covariance."""
 
 
 class NoLandmarksError(InputError):
@@ -65,38 +75,80 @@ class Drive:
     starts: Integers
     """Where each look's sightings begin, and where the last one's end."""
     notes: list[str]
+    fixes: Fixes
 
     def rows(self, look: int) -> slice:
         return slice(self.starts[look], self.starts[look + 1])
 
 
-def gather(readings: Iterable[Odometry | Scan | Observations]) -> Drive:
-    """Detect whatever may be a landmark. The readings may come late, twice or out of order."""
-    odometer, detectors = Odometer(), dict[str, Detector]()
-    looks: dict[tuple[float, str], Observations] = {}
-    sighting_count = 0
-    for reading in _thinned(readings):
-        if isinstance(reading, Odometry):
-            odometer.add(reading)
-            continue
+def gather(readings: Iterable[Reading], guide: Localizer | None = None) -> Drive:
+    """Return the whole drive as one leg."""
+    return next(legs(readings, lambda _: False, guide))
+
+
+def legs(
+    readings: Iterable[Reading], may_end: Callable[[Drive], bool], guide: Localizer | None = None
+) -> Iterator[Drive]:
+    """Detect whatever may be a landmark, and yield a long drive in legs that fit the memory.
+
+    The readings may come late, twice or out of order. A `guide` is given them too, for its fixes.
+    """
+    detectors, fixes = dict[str, Detector](), Fixes()
+    held: list[Odometry | Observations] = []
+    size, due = 0, LEG_BYTES
+
+    def tabulate(count: int) -> Drive:
+        notes = [note for detector in detectors.values() for note in detector.notes]
+        return _tabulate(held[:count], notes, fixes)
+
+    for reading in _thinned(_guided(readings, guide, fixes) if guide else readings):
         if isinstance(reading, Scan):
             if reading.sensor not in detectors:
                 detectors[reading.sensor] = Detector(None)
             reading = _lightened(detectors[reading.sensor].detect(reading))
-        looks[reading.stamp, reading.sensor] = reading
-        sighting_count += len(reading)
-        _check_size(len(looks), sighting_count)
-    notes = [note for detector in detectors.values() for note in detector.notes]
-    return _tabulate(odometer, _spanning(odometer, [looks[key] for key in sorted(looks)]), notes)
+        held.append(reading)
+        size += _bytes(reading)
+        _check_size(size > MOST_BYTES)
+        if size > due:
+            count, due = int(LEG_SHARE * len(held)), GROWTH * due
+            with suppress(NoLandmarksError):  # They may be yet to come.
+                if may_end(leg := tabulate(count)):
+                    yield leg
+                    for key in [key for key in fixes if key[0] < leg.looks[-1].stamp]:
+                        del fixes[key]
+                    del held[:count]
+                    size, due = sum(map(_bytes, held)), LEG_BYTES
+                del leg
+    yield tabulate(len(held))
 
 
-def _thinned(
-    readings: Iterable[Odometry | Scan | Observations],
-) -> Iterator[Odometry | Scan | Observations]:
+def _bytes(reading: Odometry | Observations) -> int:
+    if isinstance(reading, Odometry):
+        return ODOMETRY_BYTES
+    return LOOK_BYTES // (1 if reading.outlines else 2) + SIGHTING_BYTES * len(reading)
+
+
+def _guided(readings: Iterable[Reading], guide: Localizer, fixes: Fixes) -> Iterator[Reading]:
+    for reading in readings:
+        if isinstance(reading, Odometry):
+            guide.add_odometry(reading)
+        elif isinstance(reading, Gyro):
+            guide.add_gyro(reading)
+        elif isinstance(reading, Scan):
+            guide.add_scan(reading)
+        for result in guide.take_results():
+            if guide.state is State.TRACKING and result.covariance is not None:
+                fixes[result.raw.stamp, result.raw.sensor] = result.base, result.covariance
+        yield reading
+
+
+def _thinned(readings: Iterable[Reading]) -> Iterator[Odometry | Scan | Observations]:
     """Leave out the scans taken from where their sensor has just looked."""
     motion, newest = 0.0, math.inf
     last_looks: dict[str, tuple[float, float]] = {}
     for reading in readings:
+        if isinstance(reading, Gyro):
+            continue
         if isinstance(reading, Odometry):
             pace = math.hypot(reading.speed, reading.lateral_speed) + abs(reading.yaw_rate)
             motion += pace * max(reading.stamp - newest, 0.0)
@@ -120,11 +172,11 @@ def _lightened(look: Observations) -> Observations:
     return replace(look, outlines=replace(look.outlines, scan=scan))
 
 
-def _check_size(looks: int, sightings: int) -> None:
-    if looks > MOST_LOOKS or sightings > MOST_SIGHTINGS:
+def _check_size(is_too_large: bool) -> None:
+    if is_too_large:
         raise InputError(
-            f"The drive is over the limit of {MOST_LOOKS:,} scans or {MOST_SIGHTINGS:,} sightings. "
-            "Survey it in parts, and extend the first part's map with --map."
+            f"The drive is too long to survey at once: the limit is {MOST_BYTES / 1e9:g} GB of "
+            "memory. Survey it in parts, and extend the first part's map with --map."
         )
 
 
@@ -135,7 +187,7 @@ def _spanning(odometer: Odometer, looks: list[Observations]) -> list[Observation
     looks = [look for look in looks if look.sensor in useful and first < look.stamp < last]
     if not looks:
         raise NoLandmarksError("Nothing like a landmark was observed while there was odometry")
-    _check_size(int((last - first) / LONGEST_STEP), 0)
+    _check_size(last - first > MOST_POSES * LONGEST_STEP)
     blank = Observations.from_points(first, [], sensor=looks[0].sensor, mount=Pose())
     spanning = [blank]
     for before, after in pairwise([blank, *looks, replace(blank, stamp=last)]):
@@ -147,12 +199,19 @@ def _spanning(odometer: Odometer, looks: list[Observations]) -> list[Observation
     return spanning
 
 
-def _tabulate(odometer: Odometer, looks: list[Observations], notes: list[str]) -> Drive:
+def _tabulate(readings: list[Odometry | Observations], notes: list[str], fixes: Fixes) -> Drive:
+    odometer, by_stamp = Odometer(), {}
+    for reading in readings:
+        if isinstance(reading, Odometry):
+            odometer.add(reading)
+        else:
+            by_stamp[reading.stamp, reading.sensor] = reading
+    looks = _spanning(odometer, [by_stamp[key] for key in sorted(by_stamp)])
     names, sensors = np.unique([look.sensor for look in looks], return_inverse=True)
     parts = [_sightings(index, look) for index, look in enumerate(looks) if len(look)]
     sightings = Sightings(*map(np.concatenate, zip(*parts, strict=True)))
     starts = np.cumsum([0, *map(len, looks)])
-    return Drive(odometer, looks, names.tolist(), sensors, sightings, starts, notes)
+    return Drive(odometer, looks, names.tolist(), sensors, sightings, starts, notes, fixes)
 
 
 def _sightings(index: int, look: Observations) -> Sightings:

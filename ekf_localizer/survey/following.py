@@ -14,6 +14,9 @@ from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.survey.drive import Drive
 
 MOST_TRACKS = 160
+CELL = 3.0  # m
+PASSES = 2.0  # over the same ground, after which more add little
+CRAWL = 0.05  # m/s, as which standing still counts
 
 
 class Followed(NamedTuple):
@@ -63,3 +66,12 @@ def follow(drive: Drive, start: Belief, parameters: Parameters, ignored_ids: set
     poses[:, 2] = np.unwrap(poses[:, 2])
     numbers = [track.number if track and track.is_steady else UNMATCHED for track in tracks]
     return Followed(poses, covariances, local_map.belief, np.array(numbers), points)
+
+
+def repeats_itself(drive: Drive, parameters: Parameters) -> bool:
+    """Tell whether a drive has been over its ground so often that its loops are closed."""
+    path = follow(drive, first_belief(drive, parameters), parameters, set()).poses[:, :2]
+    steps = np.diff(path, axis=0)
+    # Along both axes, since that is how a path crosses cells.
+    effort = np.abs(steps).sum() + CRAWL * (drive.looks[-1].stamp - drive.looks[0].stamp)
+    return bool(effort > PASSES * CELL * len(np.unique(path // CELL, axis=0)))

@@ -39,6 +39,7 @@ class Solver:
     def __init__(self, terms: Sequence[Term], order: Integers) -> None:
         """`order` lists all the unknowns, as they are to be eliminated."""
         self._places = order.argsort()
+        self._stds = [np.sqrt(term.variances) for term in terms]
         self._residuals = [term.residuals / np.sqrt(term.variances) for term in terms]
         self._jacobian = sparse.vstack(
             [_whitened(term, self._places) for term in terms], format="csr"
@@ -59,6 +60,12 @@ class Solver:
         signs = self._signs(len(clusters))[clusters, None]
         self._split(noise)[term] += signs * self._residuals[term]
         return self._solve(noise)
+
+    def response(self, term: int, errors: Floats) -> Floats:
+        """Return the error that these errors of one term's measurements would cause."""
+        whitened = np.zeros(self._jacobian.shape[0])
+        self._split(whitened)[term] += errors / self._stds[term]
+        return self._solve(whitened)
 
     def redundancies(self) -> list[Floats]:
         """Estimate, for each term's residuals, the share of their noise that the fit leaves."""

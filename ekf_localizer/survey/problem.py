@@ -9,27 +9,108 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
-from ekf_localizer.localization.belief import Belief
+from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
 from ekf_localizer.localization.correction import UNCALIBRATED
-from ekf_localizer.measurements import range_bearing
+from ekf_localizer.localization.sensor import SensorValues
+from ekf_localizer.localization.view import deskewed, sweep_ends
+from ekf_localizer.measurements import posts, range_bearing
 from ekf_localizer.measurements.posts import hidden_depths
+from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.odometer import Totals, travel_between
 from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.frames import apply, compose, levers, project, rotations
 from ekf_localizer.survey.least_squares import Term
-from ekf_localizer.survey.moments import (
-    ODOMETRY_VALUES,
-    Calibration,
-    Step,
-    calibration_states,
-    moment_of,
-    sensor_columns,
-    step_between,
-)
+
+ODOMETRY_VALUES, SENSOR_VALUES = len(bicycle.CALIBRATION), len(SensorValues._fields)
+CREEP = 1e-4  # m and rad by which any step may be off, even at rest
+SHARED_BY = 3.0  # sightings, at the least
+WALL_ERRORS = np.array([0.02, 0.02, 0.005])  # m, m, rad: of one part of a map against the rest
+LOOSEST_FIX, UNKNOWN = 0.05, 100.0  # m
+SMOOTHING = 0.1
+"""Seconds to either side over which a velocity is taken. To one side only, it would share noise
+with the step on that side, and that would pass for a latency."""
+
+
+class Calibration(NamedTuple):
+    values: Floats
+    """`bicycle.CALIBRATION`, then the `SensorValues` of each sensor."""
+    odometry_levels: Floats
+    """Factors on the nominal variances of `bicycle.NOISES`."""
+    sensor_levels: Floats
+    """(sensors, PARTS), likewise."""
+
+    @classmethod
+    def of(cls, belief: Belief, drive: Drive) -> Calibration:
+        """Begin at the nominal noise, unless the filter has found more."""
+        noise, parts = belief.state.noise, len(posts.PARTS)
+        levels = [noise.of(SensorBlock(name))[:parts] for name in drive.sensor_names]
+        values = belief.state.mean[calibration_states(belief, drive)]
+        return cls(values, np.maximum(noise.of(ODOMETRY), 1.0), np.maximum(levels, 1.0))
+
+
+class Moment(NamedTuple):
+    time: float
+    """The middle of the sweep, by odometry's clock."""
+    totals: Totals
+    velocity: Floats
+    """Ahead, left and round."""
+    mount: Pose
+    measured: Floats
+    """(n, 2) calibrated ranges and bearings, as if all were taken at `time`."""
+
+
+class Step(NamedTuple):
+    """The base frame's motion from one moment to the next."""
+
+    pose: Floats
+    by_calibration: Floats
+    by_motion: Floats
+    variances: Floats
+    """(NOISES, 3): what each adds to the motion ahead, left and round at its nominal level."""
+    known_variances: Floats
+
+
+def calibration_states(belief: Belief, drive: Drive) -> Integers:
+    """Return where the values of a `Calibration` lie in the filter's state."""
+    return belief.state.indices([ODOMETRY, *map(SensorBlock, drive.sensor_names)])
+
+
+def sensor_columns(sensors: Integers) -> Integers:
+    """Return where the `SensorValues` of each of these sensors lie in a calibration's values."""
+    first = ODOMETRY_VALUES + SENSOR_VALUES * sensors
+    columns: Integers = first[..., None] + np.arange(SENSOR_VALUES)
+    return columns
+
+
+def moment_of(drive: Drive, index: int, values: Floats) -> Moment:
+    look, calibration = drive.looks[index], values[:ODOMETRY_VALUES].tolist()
+    sensor = SensorValues(*values[sensor_columns(drive.sensors[index])].tolist())
+    time = sensor.middle(look) if index else look.stamp
+
+    def motion(seconds: float, since: float = 0.0) -> bicycle.Motion:
+        return bicycle.true_motion(calibration, drive.odometer.travel(time + since, time + seconds))
+
+    seen = sensor.ranged(
+        deskewed(look, sensor, sweep_ends(sensor.sweep(look.declared_sweep), motion))
+    )
+    velocity = np.array(motion(SMOOTHING, -SMOOTHING)) / (2 * SMOOTHING)
+    measured = np.array([seen.ranges, seen.bearings]).T
+    return Moment(time, drive.odometer.totals(time), velocity, seen.mount, measured)
+
+
+def step_between(before: Moment, after: Moment, values: Floats, wheelbase: float) -> Step:
+    travel = travel_between(before.totals, after.totals)
+    calibration = values[:ODOMETRY_VALUES].tolist()
+    pose, _, by_motion = bicycle.move(Pose(), bicycle.true_motion(calibration, travel))
+    by_calibration = by_motion @ bicycle.motion_jacobian(calibration, travel)
+    variances, known = bicycle.noise_variances(travel, wheelbase), np.add(travel.unseen, CREEP**2)
+    return Step(np.array(pose), by_calibration, by_motion, variances, known)
 
 
 class Anchors(NamedTuple):
-    """What fixes the frame: the start, at the origin, and the landmarks of an existing map."""
+    """What fixes the frame: the start, at the origin, and what an existing map holds."""
 
     start_variances: Floats = np.full(3, 1e-12)
     positions: Floats = np.zeros((0, 2))
@@ -39,6 +120,10 @@ class Anchors(NamedTuple):
     radii: Floats = np.zeros(0)
     placed_at: int = 0
     """The look at which the drive was placed among them, with the doubt `start_variances`."""
+    fixed_looks: Integers = np.zeros(0, np.int64)
+    fixes: Floats = np.zeros((0, 3))
+    """The poses at those looks by the map's walls."""
+    fix_covariances: Floats = np.zeros((0, 3, 3))
 
     def pad(self, chosen: Booleans) -> Booleans:
         """Return a choice of landmarks with the anchors chosen too."""
@@ -153,7 +238,9 @@ class Problem:
             solution.poses.size + sensor_columns(self.sensors[rows]),
             _position_columns(solution, solution.labels[rows]),
         ]
-        variances = self.noise_shares(solution, rows).sum(axis=1)
+        sightings, variances = self.drive.sightings, self.noise_shares(solution, rows).sum(axis=1)
+        # A detector's distortion outweighs its noise, and would count anew in each sighting.
+        variances += SHARED_BY * sightings.lasting[rows] * np.isnan(sightings.radii[rows, None])
         jacobians = np.concatenate([by_view, -by_view[:, :, :2]], axis=2)
         return Term(residuals, jacobians, np.hstack(columns), variances)
 
@@ -185,6 +272,19 @@ def anchor_term(solution: Solution, anchors: Anchors) -> Term:
         _position_columns(solution, np.arange(count)),
         anchors.variances[:, None].repeat(2, axis=1),
     )
+
+
+def fix_term(solution: Solution, anchors: Anchors) -> Term:
+    """Hold the path to the walls, but not along a corridor, where each fix has the last's error."""
+    spreads, axes = np.linalg.eigh(anchors.fix_covariances[:, :2, :2])
+    jacobians = np.zeros((len(axes), 3, 3))
+    jacobians[:, :2, :2], jacobians[:, 2, 2] = axes.swapaxes(1, 2), 1.0
+    spreads = np.where(spreads > LOOSEST_FIX**2, UNKNOWN**2, spreads)
+    variances = np.column_stack([spreads, anchors.fix_covariances[:, 2, 2]]) + WALL_ERRORS**2
+    misses = anchors.fixes - solution.poses[anchors.fixed_looks]
+    misses[:, 2] = wrap(misses[:, 2])
+    columns = 3 * anchors.fixed_looks[:, None] + np.arange(3)
+    return Term(apply(jacobians, misses), jacobians, columns, variances)
 
 
 def _position_columns(solution: Solution, labels: Integers) -> Integers:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,8 +13,16 @@ from scipy import sparse
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.filtering.noise import HIGHEST, LOWEST
 from ekf_localizer.geometry import fit_pose
+from ekf_localizer.survey import groups
 from ekf_localizer.survey.least_squares import Solver, Term, factorize
-from ekf_localizer.survey.problem import Anchors, Problem, Solution, anchor_term
+from ekf_localizer.survey.problem import (
+    WALL_ERRORS,
+    Anchors,
+    Problem,
+    Solution,
+    anchor_term,
+    fix_term,
+)
 
 HUBER_THRESHOLD = 3.0  # standard deviations
 TAILS = 5.0  # Student's degrees of freedom
@@ -58,7 +67,8 @@ def refine(problem: Problem, solution: Solution, anchors: Anchors) -> tuple[Prob
 
 def solver_at(problem: Problem, solution: Solution, anchors: Anchors, loss: Loss) -> Solver:
     measured = problem.motion_term(solution), problem.sighting_term(solution)
-    weighted = [_weighted(term, loss) for term in (*measured, anchor_term(solution, anchors))]
+    held = anchor_term(solution, anchors), fix_term(solution, anchors)
+    weighted = [_weighted(term, loss) for term in (*measured, *held)]
     terms = [*weighted, problem.prior_term(solution, anchors)]
     return Solver(terms, elimination_order(problem, solution))
 
@@ -124,30 +134,68 @@ SAMPLES = 64
 LASTING = 4.0  # m driven plus rad turned, over which the errors in one landmark's sightings last
 LEAST_STD = 0.001  # m
 LEAST_POSE_VARIANCE = 1e-10
+DETECTOR_SCALE = 0.011  # by which a detector's ranges may be off, however well they agree
 
 
 class Uncertainty(NamedTuple):
     landmark_stds: Floats
-    """In each coordinate, against the map as a whole."""
+    """In its worst direction, against the map as a whole."""
     pose_covariances: Floats
     """(looks, 3, 3), against whatever fixes the frame."""
 
 
 def uncertainty(
-    problem: Problem, solution: Solution, anchors: Anchors, mapped: Booleans
+    problem: Problem, solution: Solution, anchors: Anchors, mapped: Booleans, is_scaled: bool
 ) -> Uncertainty:
+    """Add to what the residuals show the errors that no drive can, as large as those that it does.
+
+    These are the scale of the ranges, and whatever all the sightings of one landmark share. With
+    `is_scaled`, the user has measured that scale.
+    """
     solver, rows = solver_at(problem, solution, anchors, student), solution.rows
     stretches = np.cumsum(np.abs(np.diff(solution.poses, axis=0, prepend=0)).sum(axis=1)) // LASTING
     keys = stretches[problem.drive.sightings.looks[rows]] * len(mapped) + solution.labels[rows]
     clusters = np.unique(keys, return_inverse=True)[1]
     positions = solution.positions[mapped]
-    squares, moments = np.zeros(len(positions)), np.zeros((len(solution.poses), 3, 3))
+    is_free = len(positions) > 2 and not len(anchors.positions) + len(anchors.fixes)
+
+    def squares_of(shifts: Floats) -> Floats:
+        moved = positions + shifts[mapped]
+        moved = fit_pose(moved, positions).transform(moved) if is_free else moved
+        squares: Floats = ((moved - positions) ** 2).sum(axis=1)
+        return squares
+
+    variances, moments = np.zeros(len(positions)), np.zeros((len(solution.poses), 3, 3))
     for _ in range(SAMPLES):
         poses, _, shifts = solution.split(solver.sample_error(SIGHTING_TERM, clusters))
-        moments += poses[:, :, None] * poses[:, None, :]
-        moved = positions + shifts[mapped]
-        if len(positions) > 2 and not len(anchors.positions):
-            moved = fit_pose(moved, positions).transform(moved)
-        squares += ((moved - positions) ** 2).mean(axis=1)
-    covariances = moments / SAMPLES + LEAST_POSE_VARIANCE * np.eye(3)
-    return Uncertainty(np.sqrt(squares / SAMPLES + LEAST_STD**2), covariances)
+        moments += poses[:, :, None] * poses[:, None, :] / SAMPLES
+        variances += squares_of(shifts) / SAMPLES
+
+    ranges = problem.measured[rows, 0]
+    shared, scale = _lasting_errors(problem, solution, clusters, mapped[solution.labels[rows]])
+    if np.isnan(problem.drive.sightings.radii[rows]).all() and not is_scaled:
+        shared, scale = 0.0, max(scale, DETECTOR_SCALE)  # Its distortions are mostly of that kind.
+    stretched = np.column_stack([scale * ranges, 0 * ranges])
+    by_scale = squares_of(solution.split(solver.response(SIGHTING_TERM, stretched))[2])
+    variances += by_scale + shared**2 + LEAST_STD**2
+    variances += bool(len(anchors.fixes)) * (WALL_ERRORS[0] / 2) ** 2
+    return Uncertainty(np.sqrt(variances), moments + LEAST_POSE_VARIANCE * np.eye(3))
+
+
+def _lasting_errors(
+    problem: Problem, solution: Solution, clusters: Integers, counted: Booleans
+) -> tuple[float, float]:
+    """Return the error that a cluster's sightings share, in metres and as a share of the range."""
+    term, ranges = problem.sighting_term(solution), problem.measured[solution.rows, 0]
+    misses = term.residuals * np.column_stack([np.ones(len(ranges)), ranges])
+    weights, count = counted * student(term).clip(max=1.0), clusters.max(initial=0) + 1
+    # The products of different sightings' misses hold what they share, and none of their noise.
+    totals, own = (np.bincount(clusters, weights**power, count) for power in (1, 2))
+    means = groups.means(clusters, misses, count, weights)
+    squares = groups.means(clusters, (misses**2).sum(axis=1), count, weights**2)
+    usable = totals**2 > 2 * own
+    if not usable.any():
+        return 0.0, 0.0
+    products = (totals**2 * (means**2).sum(axis=1) - own * squares)[usable]
+    shared = math.sqrt(max(np.mean(products / (totals**2 - own)[usable]), 0.0))
+    return shared, shared / float(np.median(ranges[counted]))

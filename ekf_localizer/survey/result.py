@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from itertools import count
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.arrays import Booleans, Floats
 from ekf_localizer.errors import InputError
-from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.localization.health import CONFIRMATION_TIME
-from ekf_localizer.readings import NO_ID
-from ekf_localizer.survey.anchoring import fit_to_path, require_agreement
-from ekf_localizer.survey.drive import NoLandmarksError
+from ekf_localizer.survey.anchoring import fit_to_path
 from ekf_localizer.survey.frames import compose, rotations
-from ekf_localizer.survey.labelling import ids_of
-from ekf_localizer.survey.notes import drive_notes, existing_notes, fit_notes, jump_notes
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
-from ekf_localizer.survey.refinement import uncertainty
-from ekf_localizer.survey.selection import LEAST_PRESENCE, presence, worth_mapping
-from ekf_localizer.survey.shapes import describe
+from ekf_localizer.survey.upkeep import Change
 
-STD_DECIMALS = 4
 POOR_ALIGNMENT = 0.25  # m
 
 
-@dataclass(frozen=True)
-class Survey:
-    landmark_map: LandmarkMap
-    """The landmarks of an existing map come first, as they were."""
-    added: int
+TEAR, TEAR_SIGMAS = 0.5, 10.0  # m by which one step differs from odometry's, and how surely
+POOR_FIT = 4.0  # times the nominal standard deviation
+ENOUGH_LANDMARKS = 3
+SPELL = 0.25  # s
+WELL_MARKED, CARRIED_OVER = 5, 0.2  # landmarks in sight, and the share of them that stays so
+LONG_BLINDNESS = 10.0  # m driven with no landmark in sight
+SHORT_DRIVE = 1.0  # m
+LEAST_SHARED = 2  # landmarks; one leaves the heading open
+
+
+class Path(NamedTuple):
     times: Floats
     """Ascending: one for each scan that was used, and more in long gaps."""
     poses: Floats
@@ -39,109 +38,129 @@ class Survey:
     covariances: Floats
     confirmed: Booleans
     """Whether a landmark was seen at about each time."""
-    left_out: Floats
-    """(m, 2): the sightings of things that are not in the map."""
-    notes: list[str]
 
-    @property
-    def added_landmarks(self) -> tuple[Landmark, ...]:
-        return self.landmark_map.landmarks[len(self.landmark_map) - self.added :]
-
-    def aligned_to(self, path: Floats) -> Survey:
-        """Return this survey in the frame of the same drive's rows of t, x, y and yaw."""
-        frame, miss = fit_to_path(self.times, self.poses, path)
-        notes = self.notes
-        if miss > POOR_ALIGNMENT:
-            note = (
-                f"The path in TF and the surveyed one differ by {miss:.2f} m at the median, so the "
-                "map may not line up with the grid. Record again once AMCL or SLAM has settled."
-            )
-            notes = [*notes, note]
-        return replace(self.moved_to(frame), notes=notes)
-
-    def among(self, walled: LandmarkMap, path: Floats) -> Survey:
-        """Return this survey in a map of walls alone, given the same drive's path in that map."""
-        frame, miss = fit_to_path(self.times, self.poses, path)
-        if miss > POOR_ALIGNMENT:
-            raise InputError(
-                f"The path by the map's walls and the surveyed one differ by {miss:.2f} m at the "
-                "median. Check the map with `replay`, or survey a shorter drive."
-            )
-        moved = self.moved_to(frame)
-        joined = LandmarkMap(moved.landmark_map.landmarks, walled.frame_id, walled.walls)
-        return replace(moved, landmark_map=joined)
-
-    def moved_to(self, frame: Pose) -> Survey:
-        """Return this survey in the parent of `frame`. Only the added landmarks move."""
-        known = self.landmark_map
-        landmarks = list(known.landmarks[: len(known) - self.added])
-        landmarks += [_moved(landmark, frame) for landmark in self.added_landmarks]
+    def moved_to(self, frame: Pose) -> Path:
+        """Return this path in the parent of `frame`."""
         rotation = rotations(np.array(frame.yaw))
-        return replace(
-            self,
-            landmark_map=LandmarkMap(landmarks, known.frame_id, known.walls),
+        return self._replace(
             poses=compose(np.array(frame), self.poses),
             covariances=rotation @ self.covariances @ rotation.T,
-            left_out=frame.transform(self.left_out),
+        )
+
+    def then(self, later: Path) -> Path:
+        later = Path._make(column[later.times > self.times[-1]] for column in later)
+        joined = Path._make(map(np.concatenate, zip(self, later, strict=True)))
+        joined.poses[:, 2] = np.unwrap(joined.poses[:, 2])
+        return joined
+
+
+class Survey(NamedTuple):
+    landmark_map: LandmarkMap
+    """The landmarks of an existing map come first."""
+    changes: list[Change]
+    """Against the existing map, or an empty one."""
+    path: Path
+    left_out: Floats
+    """(m, 2): the sightings of things that are not in the map."""
+    surfaces: Floats
+    """(k, 2): where a sample of the beams ended, which shows the walls."""
+    notes: list[str]
+
+    def aligned_to(self, path: Floats) -> Survey:
+        """Return a new map's survey in the frame of the same drive's rows of t, x, y and yaw."""
+        frame, miss = fit_to_path(self.path.times, self.path.poses, path)
+        landmarks = [placed(landmark, frame) for landmark in self.landmark_map.landmarks]
+        note = (
+            f"The path in TF and the surveyed one differ by {miss:.2f} m at the median, so the "
+            "map may not line up with the grid. Record again once AMCL or SLAM has settled."
+        )
+        return Survey(
+            LandmarkMap(landmarks, self.landmark_map.frame_id),
+            [Change(None, landmark) for landmark in landmarks],
+            self.path.moved_to(frame),
+            frame.transform(self.left_out),
+            frame.transform(self.surfaces),
+            self.notes + [note] * (miss > POOR_ALIGNMENT),
         )
 
 
-def conclude(
-    problem: Problem, solution: Solution, anchors: Anchors, existing: LandmarkMap, lag: float
-) -> Survey:
-    """Add what is worth mapping, in the frame of the start, to a map that may be empty.
-
-    Odometry trails the motion by `lag`.
-    """
-    landmarks, known = describe(problem, solution), len(existing)
-    presences = presence(problem, solution, landmarks)
-    missing = presences[:known] < LEAST_PRESENCE
-    require_agreement(solution.counts[:known] > 0, missing)
-    mapped = anchors.pad(worth_mapping(problem, solution, landmarks, presences))
-    if not mapped.any():
-        raise NoLandmarksError("Nothing that was observed stood still and was seen often")
-
-    stds, covariances = uncertainty(problem, solution, anchors, mapped)
-    new = np.flatnonzero(mapped)[known:]
-    ids = _numbered(ids_of(problem, solution)[new], existing)
-    added = [
-        landmarks[label]._replace(id=id_, std=round(std, STD_DECIMALS))
-        for label, id_, std in zip(new, ids, stds[known:].tolist(), strict=True)
-    ]
-    is_mapped = np.append(mapped, False)[solution.labels]
-    times, looks = np.unique(problem.times, return_index=True)
-    confirmed = _near_in_time(times, problem.times[problem.drive.sightings.looks[is_mapped]])
-    notes = [
-        *problem.drive.notes,
-        *drive_notes(times, solution.poses[looks], confirmed),
-        *fit_notes(problem, solution, mapped),
-        *jump_notes(problem, solution, mapped),
-        *existing_notes(solution, anchors, missing),
-    ]
-    return Survey(
-        LandmarkMap([*existing.landmarks, *added], existing.frame_id, existing.walls),
-        len(added),
-        times - lag,
-        solution.poses[looks],
-        covariances[looks],
-        confirmed,
-        problem.points(solution)[~is_mapped],
-        notes,
-    )
-
-
-def _moved(landmark: Landmark, frame: Pose) -> Landmark:
+def placed(landmark: Landmark, frame: Pose) -> Landmark:
+    """Return a landmark in the parent of `frame`."""
     x, y, facing = frame.compose(Pose(landmark.x, landmark.y, landmark.facing or 0.0))
-    return landmark._replace(x=x, y=y, facing=None if landmark.facing is None else wrap(facing))
+    return landmark._replace(x=x, y=y, facing=None if landmark.facing is None else facing)
 
 
-def _numbered(ids: Integers, existing: LandmarkMap) -> list[int]:
-    """Keep the ids that the sensor gave, and number the rest after all that are taken."""
-    spare = count(max([0, *ids.tolist(), *existing.ids.tolist()]) + 1)
-    return [next(spare) if id_ == NO_ID else id_ for id_ in ids.tolist()]
+def path_notes(path: Path, has_walls: bool) -> Iterator[str]:
+    times, poses, _, confirmed = path
+    driven = np.append(0, np.hypot(*np.diff(poses[:, :2], axis=0).T).cumsum())
+    if np.ptp(poses[:, :2], axis=0).max() < SHORT_DRIVE:
+        yield (
+            "The vehicle hardly moved, so sizes are rough, and corners may have passed for poles. "
+            "Drive round the landmarks for a better map."
+        )
+    blind = driven - np.maximum.accumulate(driven * confirmed)
+    if blind.max() > LONG_BLINDNESS and not has_walls:
+        yield (
+            f"No landmark was in sight for {blind.max():.0f} m, up to "
+            f"{times[blind.argmax()] - times[0]:.0f} s into the drive, so the map may be bent "
+            "there. Add landmarks along that stretch, which the picture marks."
+        )
 
 
-def _near_in_time(times: Floats, sighted: Floats) -> Booleans:
-    before, after = np.sort(sighted).searchsorted([times - CONFIRMATION_TIME, times], "right")
-    near: Booleans = after > before
-    return near
+def fit_notes(
+    problem: Problem, solution: Solution, anchors: Anchors, mapped: Booleans
+) -> Iterator[str]:
+    rows, sightings = solution.rows, problem.drive.sightings
+    shown, usual = problem.noise_shares(solution, rows), sightings.variances[rows]
+    lasting = sightings.lasting[rows]
+    ratios = (shown.sum(axis=1) + lasting) / (usual.sum(axis=1) + lasting)
+    if len(rows) and (excess := np.sqrt(np.median(ratios, axis=0).max())) > POOR_FIT:
+        yield (
+            f"The sightings scatter {excess:.0f} times more than is usual, so the map may be wrong "
+            "or hold things that move. Run `ekf-localizer check` on the bag, and check the picture."
+        )
+    if len(anchors.fixes):
+        misses = np.hypot(*(anchors.fixes - solution.poses[anchors.fixed_looks]).T[:2])
+        if np.median(misses) > POOR_ALIGNMENT:
+            raise InputError(
+                "The path by the map's walls and the surveyed one differ by "
+                f"{np.median(misses):.2f} m at the median. Check the map with `replay`."
+            )
+        return
+    known = len(anchors.positions)
+    if known and np.count_nonzero(solution.counts[:known]) < LEAST_SHARED:
+        yield (
+            f"Fewer than {LEAST_SHARED} landmarks of the existing map were recognised, so the new "
+            "ones are only as right as --initial-pose. Check it, or drive past more of them."
+        )
+    if np.count_nonzero(mapped) < ENOUGH_LANDMARKS:
+        yield (
+            f"With fewer than {ENOUGH_LANDMARKS} landmarks, neither the survey nor the localizer "
+            "can be sure of them. Put up more."
+        )
+
+
+def jump_notes(
+    problem: Problem, solution: Solution, mapped: Booleans, began: float
+) -> Iterator[str]:
+    """Tell where the path is torn, or where all the landmarks in sight changed at once."""
+    times = problem.times - began
+    term = problem.motion_term(solution)
+    is_torn = (np.hypot(*term.residuals.T[:2]) > TEAR) & (term.squares > TEAR_SIGMAS**2)
+    jumps = times[1:][is_torn].tolist()
+    in_sight: dict[int, set[int]] = defaultdict(set)
+    rows = solution.rows[mapped[solution.labels[solution.rows]]]  # Fence posts come and go.
+    spells = times[problem.drive.sightings.looks[rows]] // SPELL
+    for spell, label in zip(spells.tolist(), solution.labels[rows].tolist(), strict=True):
+        in_sight[spell].add(label)
+    for spell, before in in_sight.items():
+        after = in_sight.get(spell + 2, set())  # The spell between may have seen both.
+        fewer = min(len(before), len(after))
+        if fewer >= WELL_MARKED and len(before & after) < CARRIED_OVER * fewer:
+            jumps.append((spell + 1) * SPELL)
+    if jumps:
+        yield (
+            f"The vehicle seems to jump {min(jumps):.0f} s into the drive, as if it was carried or "
+            "took one place for another, so the map may hold landmarks twice. Check the picture. "
+            "If it does, survey a bag that ends before that, and add the rest with --map."
+        )

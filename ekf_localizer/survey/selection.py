@@ -1,11 +1,13 @@
-"""Which of the things that were followed are landmarks: those that stand still and show often."""
+"""Once the path is known: which sighting is of which thing, and which things are landmarks."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Booleans, Floats, Integers
@@ -13,10 +15,15 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.measurements.joint import GATE
 from ekf_localizer.measurements.visibility import FieldOfView, Visibility
-from ekf_localizer.readings import NO_ID, Observations
+from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
 from ekf_localizer.survey import groups
-from ekf_localizer.survey.labelling import ids_of, misfits, scatters
-from ekf_localizer.survey.problem import Problem, Solution
+from ekf_localizer.survey.problem import Anchors, Problem, Solution
+
+TWIN_SCATTERS = 4.0  # Landmarks closer than this many times their sightings' scatter may be one,
+SEEN_TOGETHER = 0.1  # unless this share of the rarer one's scans shows both.
+LEAST_HALF_SIZE = 0.04  # m
+NEIGHBOURS = 3
+LEAST_SIGHTINGS = 3
 
 LEAST_FIT = 0.75  # The share of an id's sightings that must fall on one spot.
 LEAST_PRESENCE, PLAIN_PRESENCE = 0.2, 2 / 3
@@ -28,6 +35,81 @@ MOST_SCATTER = 0.4  # m; however noisy the sensor seems, such a thing has not st
 ECHO_DISTANCE, ECHO_SHARE = 0.4, 0.2  # m, and of the landmark's sightings
 USUAL_RANGE = 0.8  # The quantile of a landmark's ranges up to which a detector should report it.
 WITNESS_PERIOD = 0.2  # s; looks closer in time than this tell the same about what is absent
+
+
+def keep(solution: Solution, kept: Booleans, anchors: Anchors) -> Solution:
+    """Drop the other landmarks. An anchor stays in its place, and only loses its sightings."""
+    stays = anchors.pad(kept)
+    labels = np.append(np.where(kept, stays.cumsum() - 1, UNMATCHED), UNMATCHED)[solution.labels]
+    positions, radii = solution.positions[stays], solution.radii[stays]
+    return replace(solution, positions=positions, radii=radii, labels=labels)
+
+
+def ids_of(problem: Problem, solution: Solution) -> Integers:
+    """Return the id that each landmark's sightings bear, or `NO_ID`."""
+    ids, rows = np.full(len(solution.positions), NO_ID), solution.rows
+    np.maximum.at(ids, solution.labels[rows], problem.drive.sightings.ids[rows])
+    return ids
+
+
+def scatters(problem: Problem, solution: Solution) -> Floats:
+    """Return how far each landmark's sightings lie from it, at the median."""
+    labels = solution.labels[solution.rows]
+    misses = np.hypot(*(problem.points(solution)[solution.rows] - solution.positions[labels]).T)
+    return np.nan_to_num(groups.quantiles(labels, misses, len(solution.positions), 0.5))
+
+
+def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
+    """Make one landmark of those that stand on one spot and are hardly ever seen together."""
+    count, rows = len(solution.positions), solution.rows
+    labels, looks = solution.labels[rows], problem.drive.sightings.looks[rows]
+    half_sizes = np.fmax(solution.radii, LEAST_HALF_SIZE)
+    reach = TWIN_SCATTERS / 2 * scatters(problem, solution) + half_sizes
+    reach[: len(anchors.variances)] += 2 * np.sqrt(anchors.variances)
+
+    gaps, nearest = cKDTree(solution.positions).query(solution.positions, NEIGHBOURS + 1)
+    one, place = np.nonzero(gaps < reach[:, None] + np.append(reach, 0)[nearest])
+    other = nearest[one, place]
+    seen = sparse.csr_matrix((np.ones(len(rows)), (labels, looks)), (count, len(solution.poses)))
+    together = seen[one].multiply(seen[other]) @ np.ones(len(solution.poses))
+    counts, ids = solution.counts, ids_of(problem, solution)
+    twins = together <= SEEN_TOGETHER * np.minimum(counts[one], counts[other])
+    twins |= gaps[one, place] < half_sizes[one] + half_sizes[other]  # One, split by the detector.
+    twins &= (ids[one] == NO_ID) | (ids[other] == NO_ID)
+    twins &= np.maximum(one, other) >= len(anchors.positions)
+
+    merged = groups.joined(np.column_stack([one, other])[twins], count)
+    positions = groups.means(merged, solution.positions, count, counts + 1)
+    positions = np.where(np.isnan(positions), solution.positions, positions)
+    labels = np.append(merged, UNMATCHED)[solution.labels]
+    solution = replace(solution, positions=positions, labels=labels)
+    return keep(solution, solution.counts > 0, anchors)
+
+
+def relabel(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
+    """Give each sighting without an id the nearest landmark, if none in its scan fits better."""
+    if not len(solution.positions):
+        return solution
+    sightings = problem.drive.sightings
+    rows = np.flatnonzero(sightings.ids == NO_ID)
+    nearest = cKDTree(solution.positions).query(problem.points(solution)[rows])[1]
+    squares = misfits(problem, solution, rows, nearest)
+    order = squares.argsort()[: np.count_nonzero(squares < 2 * GATE)]
+    pairs = sightings.looks[rows[order]] * len(solution.positions) + nearest[order]
+    best = order[np.unique(pairs, return_index=True)[1]]
+    labels = solution.labels.copy()
+    labels[rows] = UNMATCHED
+    labels[rows[best]] = nearest[best]
+    solution = replace(solution, labels=labels)
+    return keep(solution, solution.counts >= LEAST_SIGHTINGS, anchors)
+
+
+def misfits(problem: Problem, solution: Solution, rows: Integers, labels: Integers) -> Floats:
+    """Return the squared Mahalanobis distances of these sightings from these landmarks."""
+    variances = problem.noise_shares(solution, rows).sum(axis=1)
+    variances += problem.drive.sightings.lasting[rows]
+    squares: Floats = (problem.compare(solution, rows, labels)[0] ** 2 / variances).sum(axis=1)
+    return squares
 
 
 def roaming_ids(problem: Problem, solution: Solution) -> set[int]:
@@ -42,11 +124,18 @@ def roaming_ids(problem: Problem, solution: Solution) -> set[int]:
     return set(ids[groups.means(labels, fits, len(ids)) < LEAST_FIT].tolist())
 
 
-def presence(problem: Problem, solution: Solution, landmarks: list[Landmark]) -> Floats:
-    """Return the share of the looks that showed each thing, of those with a clear view of it."""
+def presence(
+    problem: Problem, solution: Solution, landmarks: list[Landmark], known: Sequence[Landmark]
+) -> Floats:
+    """Return the share of the looks that showed each thing, of those with a clear view of it.
+
+    The first are `known` from a map. Only beams that pass through such a pole count against it.
+    """
     drive, count, rows = problem.drive, len(landmarks), solution.rows
-    reaches = groups.quantiles(solution.labels[rows], problem.measured[rows, 0], count, USUAL_RANGE)
-    suspects = LandmarkMap(map(_as_suspect, landmarks))
+    ranges = problem.measured[rows, 0]
+    reaches = groups.quantiles(solution.labels[rows], ranges, count, USUAL_RANGE)
+    reaches = np.nan_to_num(reaches, nan=np.median(ranges) if len(rows) else 0.0)
+    suspects = LandmarkMap([*known, *map(_as_suspect, landmarks[len(known) :])])
     is_reflector = np.array([bool(landmark.reflective) for landmark in landmarks] + [False])
     views: dict[str, FieldOfView] = defaultdict(FieldOfView)
     for look in drive.looks:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import cKDTree
 
-from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.arrays import Floats, Integers, as_pairs
 from ekf_localizer.geometry import polar_to_points
 from ekf_localizer.landmarks.map import Landmark
 from ekf_localizer.readings import Outlines
 from ekf_localizer.survey import groups
+from ekf_localizer.survey.frames import compose, project
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 
 BRIGHT_SHARE, LEAST_BRIGHT = 0.1, 3
@@ -20,15 +23,23 @@ BRIGHT_SHARE, LEAST_BRIGHT = 0.1, 3
 STRIP_VIEWS = 24  # The nearest sightings of a strip from which its wall is fitted.
 WALL_REACH = 0.25  # m along the wall, to either side
 LEAST_WALL_BEAMS = 5
+BY_A_WALL = 0.2  # The share of its sightings that are flat, from which the beams are looked at.
+BLUR = 0.04  # m beside the bright part, within which beams may be mixed pixels
+STANDOFF = 0.04  # m in front of its wall, from which a bright thing is a pole
 LEAST_SPREAD = 1.0  # With ranges less varied than this, glare is taken to be small.
 SAMPLING_SLOPE = 0.001  # Even without glare, a lone beam stands for more width the farther it goes.
 SMALLEST = 0.005  # m
 DECIMALS = 3
+SAMPLED_SCANS = 300
+CELL, LEAST_HITS = 0.05, 3  # m, and scans: of a surface in the picture
 
 
 class _Wall(NamedTuple):
     facing: float
     strip_width: float
+    apparent_width: float
+    standoff: float
+    """How far the bright part lies in front of the wall to either side."""
 
 
 def with_radii(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
@@ -36,13 +47,18 @@ def with_radii(problem: Problem, solution: Solution, anchors: Anchors) -> Soluti
     rows, count = _scanned_rows(problem, solution), len(solution.positions)
     labels, radii = solution.labels[rows], problem.drive.sightings.radii[rows]
     weights = _sharpness(problem, rows)
-    is_flat = groups.means(labels, radii == 0, count, weights) > 0.5
+    flatness = np.minimum(*(groups.means(labels, radii == 0, count, by) for by in (None, weights)))
     weights *= radii > 0
     ranges, bright = problem.measured[rows, 0], problem.drive.sightings.reflective[rows]
     radii = radii - bright * ranges * _glare(labels, ranges, radii, weights * bright)
-    radii = np.where(
-        is_flat, 0.0, np.maximum(groups.means(labels, radii, count, weights), SMALLEST)
-    )
+    radii = np.maximum(groups.means(labels, radii, count, weights), SMALLEST)
+    radii[flatness > 0.5] = 0.0
+    # To the detector, a pole close to a wall is flat, or as thick as the edges that it blurs.
+    views = _nearest_first(problem, solution)
+    for label in np.flatnonzero(flatness > BY_A_WALL):
+        wall = _wall(problem, solution, views[label])
+        if wall and (radii[label] or wall.standoff > STANDOFF):
+            radii[label] = wall.apparent_width / 2
     known = np.flatnonzero(np.isfinite(anchors.radii))
     radii[known] = anchors.radii[known]
     return replace(solution, radii=radii)
@@ -53,8 +69,7 @@ def describe(problem: Problem, solution: Solution) -> list[Landmark]:
     rows, count = _scanned_rows(problem, solution), len(solution.positions)
     bright = np.bincount(solution.labels[rows], problem.drive.sightings.reflective[rows], count)
     is_reflector = bright >= np.maximum(BRIGHT_SHARE * solution.counts, LEAST_BRIGHT)
-    nearest_first = rows[problem.measured[rows, 0].argsort()]
-    members = groups.members(solution.labels[nearest_first], count)
+    members = _nearest_first(problem, solution)
     landmarks = []
     for label, ((x, y), radius) in enumerate(
         zip(solution.positions.tolist(), solution.radii, strict=True)
@@ -64,15 +79,66 @@ def describe(problem: Problem, solution: Solution) -> list[Landmark]:
             landmark = landmark._replace(reflective=bool(is_reflector[label]))
         if radius > 0:
             landmark = landmark._replace(radius=_size(radius))
-        elif wall := _wall(problem, solution, nearest_first[members[label]]):
+        elif wall := _wall(problem, solution, members[label]):
             landmark = landmark._replace(width=_size(wall.strip_width), facing=wall.facing)
         landmarks.append(landmark)
     return landmarks
 
 
+def without_glints(
+    problem: Problem, solution: Solution, landmarks: list[Landmark]
+) -> list[Landmark]:
+    """Call a thing plain if it was bright in few of the scans whose beams met it.
+
+    A reflector may be dull from afar, so scans from beyond the bright ones count for less.
+    """
+    drive, met, bright = problem.drive, np.zeros(len(landmarks)), np.zeros(len(landmarks) + 1)
+    rows = solution.rows[drive.sightings.reflective[solution.rows]]
+    farthest = groups.quantiles(solution.labels[rows], problem.measured[rows, 0], len(met), 1.0)
+    for look, ends in _beam_ends(problem, solution):
+        sensor = compose(solution.poses[look], problem.mounts[look])
+        is_near = np.hypot(*(solution.positions - sensor[:2]).T) < farthest
+        is_met = cKDTree(ends).query(solution.positions)[0] < solution.radii + BLUR
+        met += is_met * np.where(is_near, 1.0, BRIGHT_SHARE)
+        bright[solution.labels[drive.rows(look)]] += drive.sightings.reflective[drive.rows(look)]
+    return [
+        landmark._replace(reflective=landmark.reflective and is_bright)
+        for landmark, is_bright in zip(
+            landmarks, (bright[:-1] >= BRIGHT_SHARE * met).tolist(), strict=True
+        )
+    ]
+
+
+def surfaces(problem: Problem, solution: Solution) -> Floats:
+    """Return the places where beams ended in several scans, which leaves out who passed by."""
+    cells = [np.unique(np.rint(ends / CELL) @ (1, 1j)) for _, ends in _beam_ends(problem, solution)]
+    places, counts = np.unique(np.concatenate([np.zeros(0, complex), *cells]), return_counts=True)
+    return as_pairs(CELL * places[counts >= LEAST_HITS])
+
+
+def _beam_ends(problem: Problem, solution: Solution) -> Iterator[tuple[int, Floats]]:
+    """Yield a sample of the looks, each with where its beams ended."""
+    looks = problem.drive.looks
+    scanned = [(index, look.outlines.scan) for index, look in enumerate(looks) if look.outlines]
+    for index, scan in scanned[:: len(scanned) // SAMPLED_SCANS + 1]:
+        (beams,) = np.isfinite(scan.ranges).nonzero()
+        times = scan.time_increment * (beams - len(scan.ranges) / 2)
+        bases = compose(solution.poses[index], problem.velocities[index] * times[:, None])
+        measured = scan.ranges[beams], scan.angle_min + scan.angle_increment * beams
+        if len(beams):
+            yield index, project(compose(bases, problem.mounts[index]), np.column_stack(measured))
+
+
 def _scanned_rows(problem: Problem, solution: Solution) -> Integers:
     rows = solution.rows
     return rows[np.isfinite(problem.drive.sightings.radii[rows])]
+
+
+def _nearest_first(problem: Problem, solution: Solution) -> list[Integers]:
+    """Return each landmark's sightings in scans."""
+    rows = _scanned_rows(problem, solution)
+    rows = rows[problem.measured[rows, 0].argsort()]
+    return [rows[each] for each in groups.members(solution.labels[rows], len(solution.positions))]
 
 
 def _sharpness(problem: Problem, rows: Integers) -> Floats:
@@ -96,17 +162,17 @@ def _size(metres: float) -> float:
 def _wall(problem: Problem, solution: Solution, rows: Integers) -> _Wall | None:
     """Return what these sightings of one strip agree on, if any shows enough of its wall."""
     drive, walls = problem.drive, []
-    for row in rows[:STRIP_VIEWS]:
+    for row in rows[drive.sightings.reflective[rows]][:STRIP_VIEWS]:
         look = drive.sightings.looks[row]
         outlines = drive.looks[look].outlines
         if outlines and (wall := _wall_in_scan(outlines, row - drive.starts[look])):
             heading = solution.poses[look, 2] + problem.mounts[look, 2]
-            walls.append((wall.facing + heading, wall.strip_width))
+            walls.append(wall._replace(facing=wall.facing + heading))
     if not walls:
         return None
-    facings, widths = np.transpose(walls)
+    facings, widths, apparent_widths, standoffs = np.transpose(walls)
     facing = math.atan2(np.median(np.sin(facings)), np.median(np.cos(facings)))
-    return _Wall(facing, float(widths.mean()))
+    return _Wall(facing, widths.mean(), apparent_widths.mean(), float(np.median(standoffs)))
 
 
 def _wall_in_scan(outlines: Outlines, index: int) -> _Wall | None:
@@ -126,7 +192,16 @@ def _wall_in_scan(outlines: Outlines, index: int) -> _Wall | None:
     centre = points.mean(axis=0)
     normal = np.linalg.eigh(np.cov(points.T))[1][:, 0]
     depth = normal @ centre  # The wall's distance from the lidar, signed.
-    intensities = scan.intensities[beams]
-    bright = np.count_nonzero(intensities > (intensities.min() + intensities.max()) / 2)
-    x, y = -np.sign(depth) * normal
-    return _Wall(math.atan2(y, x), bright * spacing * distance**2 / max(abs(depth), distance / 3))
+    intensities, outwards = scan.intensities[beams], -np.sign(depth) * normal
+    (bright,) = np.nonzero(intensities > (intensities.min() + intensities.max()) / 2)
+    if not len(bright):
+        return None
+    heights = points @ outwards
+    blur = math.ceil(BLUR / (spacing * distance))
+    before, after = heights[: max(bright[0] - blur, 0)], heights[bright[-1] + blur + 1 :]
+    sides = before[-blur - 1 :], after[: blur + 1]
+    wall = max((side.mean() for side in sides if len(side)), default=heights[bright].mean())
+    apparent = len(bright) * spacing * distance
+    width = apparent * distance / max(abs(depth), distance / 3)
+    facing = math.atan2(outwards[1], outwards[0])
+    return _Wall(facing, width, apparent, heights[bright].mean() - wall)

@@ -5,7 +5,7 @@ import pytest
 
 from ekf_localizer.landmarks.map import Wall
 from ekf_localizer.replay import sweeps
-from ekf_localizer.report.stale_walls import stale_walls
+from ekf_localizer.replay.sweeps import stale_walls
 from ekf_localizer.simulation.catalogue import make_scenario
 from test.report.runs import Page, localize
 

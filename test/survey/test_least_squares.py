@@ -7,8 +7,7 @@ from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.survey.drive import gather
 from ekf_localizer.survey.following import first_belief
 from ekf_localizer.survey.least_squares import Solver, Term
-from ekf_localizer.survey.moments import Calibration
-from ekf_localizer.survey.problem import Problem, Solution
+from ekf_localizer.survey.problem import Calibration, Problem, Solution
 from test.survey.drives import yard
 
 SIZE = 12

@@ -1,30 +1,25 @@
-"""How far from its place in the map each landmark was seen over a run, and the chart of that."""
+"""What a whole run shows of the site: landmarks off their places, and where the map is weak."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.landmarks.map import Landmark
 from ekf_localizer.localization.map_faults import FARTHEST_MOVE, SAME_PLACE
 from ekf_localizer.replay.run import Run
-from ekf_localizer.report import style
 
 FEWEST_SIGHTINGS = 10
 STANDS_OUT = 4.0  # times the offset of the typical landmark
 SCATTERS = 2.0  # Where beams happen to strike a far, thin pole can shift it by about its scatter.
 LEAST_MISPLACEMENT = 0.01  # m
 SURVEY_SIGMAS = 3.0
-MOST_BARS = 40
-LEAST_SLOTS = 12
-LONGEST_LEVEL_ID = 2  # digits
-LEAST_HEIGHT = 0.001  # m
+WEAK = 0.05  # m of standard deviation in the position, and
+WEAK_RATIO, AT_BEST = 3.0, 0.1  # times this quantile of it, which the sensor sets
+SHORTEST_WEAK = 2.0  # m
 
 
 class Offset(NamedTuple):
@@ -88,26 +83,29 @@ def _stands_out(offset: Offset, typical: float) -> bool:
     return offset.sightings >= FEWEST_SIGHTINGS and offset.distance > least
 
 
-def landmark_chart(offsets: Sequence[Offset]) -> Figure:
-    """Draw the first `MOST_BARS` of them."""
-    shown = offsets[:MOST_BARS]
-    figure = Figure(figsize=(style.WIDTH, 2.6), constrained_layout=True)
-    axes = figure.add_subplot()
-    for misplaced, colour, label in (
-        (True, style.RED, "misplaced"),
-        (False, style.MID_BLUE, "offset"),
-    ):
-        places = [place for place, offset in enumerate(shown) if offset.misplaced is misplaced]
-        if places:
-            axes.bar(places, [shown[place].distance for place in places], color=colour, label=label)
-    scatters = [offset.scatter for offset in shown]
-    axes.plot(scatters, "_", color=style.INK, markersize=9, label="scatter of its sightings")
+class WeakStretch(NamedTuple):
+    """A part of the drive along which the map pins the position poorly."""
 
-    ids = [str(offset.landmark.id) for offset in shown]
-    axes.set(xticks=range(len(shown)), xlim=(-0.7, max(len(shown), LEAST_SLOTS) - 0.3))
-    axes.set_xticklabels(ids, rotation=90 if max(map(len, ids)) > LONGEST_LEVEL_ID else 0)
-    axes.set(xlabel="landmark id", ylim=(0, max(axes.get_ylim()[1], LEAST_HEIGHT)))
-    axes.yaxis.set_major_formatter(EngFormatter("m"))
-    axes.grid(False, axis="x")
-    style.legend_above(axes)
-    return figure
+    path: Floats
+    """(n, 2)."""
+    length: float
+    std: float
+    """The greatest, along the ellipse's long axis."""
+    middle: tuple[float, float]
+    """A landmark in sight of here would halve it."""
+
+
+def weak_stretches(run: Run) -> list[WeakStretch]:
+    """Return the worst first."""
+    places, stds = run.fixes[:, :2], run.fixes[:, 2]
+    if not len(stds):
+        return []
+    is_weak = stds > max(WEAK, WEAK_RATIO * np.quantile(stds, AT_BEST))
+    stretches = []
+    for start, end in np.flatnonzero(np.diff(is_weak, prepend=False, append=False)).reshape(-1, 2):
+        path = places[start:end]
+        driven = np.append(0.0, np.hypot(*np.diff(path, axis=0).T).cumsum())
+        if np.hypot(*np.ptp(path, axis=0)) > SHORTEST_WEAK:
+            x, y = path[driven.searchsorted(driven[-1] / 2)].tolist()
+            stretches.append(WeakStretch(path, driven[-1], stds[start:end].max(), (x, y)))
+    return sorted(stretches, key=lambda stretch: -stretch.std)
