@@ -13,7 +13,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +23,7 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.recording import NAMES, RECORDINGS, SETTLING, Recording
 from ekf_localizer.arrays import Floats
+from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.geometry import fit_pose, polar_to_points
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import load_map
@@ -40,6 +40,7 @@ SCENARIOS = ("yard", "warehouse", "tape_aisle", "cheap_lidar", "crowd", "cone_tr
 LAP_TIMES = {"tape_aisle": 45.0, "cheap_lidar": 45.0}  # s, where a scenario ends before a lap
 SEEDS = 3
 GATES = (1.0, 0.6, 0.4, 0.4)  # m within which two landmarks are the same, as the fit closes in
+MAP_COLUMNS = "Map RMSE | Missed | Extra | Within 3 `std` | `std` over error"
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -47,9 +48,14 @@ class MapError(NamedTuple):
     rmse: float
     missed: int
     extra: int
+    held: float
+    """The share of the landmarks that lie within three times their `std`."""
+    caution: float
+    """The median `std` over the median error."""
 
     def __str__(self) -> str:
-        return f"{1000 * self.rmse:.1f} mm | {self.missed} | {self.extra}"
+        honesty = f"{100 * self.held:.0f} % | {self.caution:.1f}"
+        return f"{1000 * self.rmse:.1f} mm | {self.missed} | {self.extra} | {honesty}"
 
 
 class Surveyed(NamedTuple):
@@ -66,8 +72,8 @@ def rms(offsets: Floats) -> float:
     return math.sqrt((offsets**2).sum(axis=1).mean())
 
 
-def map_error(found: LandmarkMap, true_map: LandmarkMap) -> MapError:
-    """Align two maps that are in about the same frame, pairing their landmarks one to one."""
+def paired_errors(found: LandmarkMap, true_map: LandmarkMap) -> tuple[Floats, Floats]:
+    """Align two maps that are in about the same frame. Return each pair's error and `std`."""
     points = found.positions
     for gate in GATES:
         gaps = cdist(points, true_map.positions)
@@ -75,7 +81,14 @@ def map_error(found: LandmarkMap, true_map: LandmarkMap) -> MapError:
         paired = gaps[rows, columns] < gate
         ours, theirs = points[rows[paired]], true_map.positions[columns[paired]]
         points = fit_pose(ours, theirs).transform(points)
-    return MapError(rms(ours - theirs), len(true_map) - len(ours), len(found) - len(ours))
+    return np.hypot(*(ours - theirs).T), found.stds[rows[paired]]
+
+
+def map_error(found: LandmarkMap, true_map: LandmarkMap) -> MapError:
+    errors, stds = paired_errors(found, true_map)
+    counts = len(true_map) - len(errors), len(found) - len(errors)
+    honesty = float(np.mean(errors < 3 * stds)), float(np.median(stds) / np.median(errors))
+    return MapError(rms(errors[:, None]), *counts, *honesty)
 
 
 def path_error(poses: Floats, truth: Floats, offset: tuple[float, float]) -> float:
@@ -88,7 +101,7 @@ def path_error(poses: Floats, truth: Floats, offset: tuple[float, float]) -> flo
     return rms(fit_pose(points, truth[:, 1:3]).transform(points) - truth[:, 1:3])
 
 
-def survey_recording(folder: Path) -> Surveyed:
+def survey_recording(folder: Path, *flags: str) -> Surveyed:
     """Run the command in a process of its own, to measure all that it costs."""
     recording = Recording(folder)
     with tempfile.TemporaryDirectory() as scratch:
@@ -96,7 +109,7 @@ def survey_recording(folder: Path) -> Surveyed:
         program = "from ekf_localizer.cli.main import main; raise SystemExit(main())"
         command = [sys.executable, "-c", program, "survey", str(recording.folder / "bag")]
         command += ["--output", str(map_path), "--poses", str(poses_path)]
-        command += ["--initial-pose", *map(str, recording.initial_pose)]
+        command += ["--initial-pose", *map(str, recording.initial_pose), *flags]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             usage = os.wait4(process.pid, 0)[2]
         found, poses = load_map(map_path), read_truth_file(poses_path)
@@ -136,20 +149,18 @@ def second_drive(scenario: Scenario) -> Scenario:
 
 
 def _print_recordings(folders: list[Path]) -> None:
-    print(
-        "| Recording | Landmarks | Map RMSE | Missed | Not in its map | Path RMSE | CPU | Memory |"
-    )
-    print("| --- " * 8 + "|")
+    print(f"| Recording | Landmarks | {MAP_COLUMNS} | Path RMSE | CPU | Memory |")
+    print("| --- " * 10 + "|")
     for folder in folders:
         found, true_map, path_rmse, seconds, peak = survey_recording(folder)
-        error = map_error(found, true_map) if len(true_map) else "| |"
+        error = map_error(found, true_map) if len(true_map) else "| | | |"
         cost = f"{seconds:.1f} s | {peak / 1e6:.0f} MB"
         print(f"| {folder.name} | {len(found)} | {error} | {path_rmse:.3f} m | {cost} |")
 
 
 def _print_scenarios() -> None:
-    print("\n| Scenario | Map RMSE | Missed | Not real | Second drive: true map | Surveyed map |")
-    print("| --- " * 6 + "|")
+    print(f"\n| Scenario | {MAP_COLUMNS} | Second drive: true map | Surveyed map |")
+    print("| --- " * 8 + "|")
     for name in SCENARIOS:
         for seed in range(SEEDS):
             scenario = make_scenario(name, seed)
@@ -164,12 +175,13 @@ def _print_scenarios() -> None:
 
 
 def _print_scaling() -> None:
-    print("\n| Drive in the yard | CPU |\n| --- | --- |")
-    for duration in (25.0, 250.0):
-        readings = list(replace(make_scenario(), duration=duration).readings())
-        start = time.process_time()
-        survey_readings(readings, Parameters())
-        print(f"| {duration:.0f} s | {time.process_time() - start:.1f} s |")
+    print("\n| Drive in the warehouse | Map RMSE | CPU | Memory |\n" + "| --- " * 4 + "|")
+    for duration in (30.0, 300.0, 3000.0):
+        with tempfile.TemporaryDirectory() as scratch:
+            write_recording(replace(make_scenario("warehouse"), duration=duration), Path(scratch))
+            found, true_map, _, seconds, peak = survey_recording(Path(scratch))
+        rmse = 1000 * map_error(found, true_map).rmse
+        print(f"| {duration:,.0f} s | {rmse:.1f} mm | {seconds:.0f} s | {peak / 1e6:.0f} MB |")
 
 
 def main() -> None:

@@ -97,7 +97,7 @@ def _mount_findings(
         f"{abs(math.degrees(turn)):.2f}° from where TF has it. In '{pipeline.base_frame}', enter "
         f"x {mount.x:.4f} m, y {mount.y:.4f} m, yaw {mount.yaw:.5f} rad "
         f"({math.degrees(mount.yaw):.2f}°). That is good to {1000 * stds[:2].max():.0f} mm and "
-        f"{math.degrees(stds[2]):.2f}°.{otherwise * any(base)}",
+        f"{math.degrees(stds[2]):.1g}°.{otherwise * any(base)}",
         Level.OK if is_known else Level.WARN,
     )
 

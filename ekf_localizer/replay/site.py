@@ -17,6 +17,7 @@ STANDS_OUT = 4.0  # times the offset of the typical landmark
 SCATTERS = 2.0  # Where beams happen to strike a far, thin pole can shift it by about its scatter.
 LEAST_MISPLACEMENT = 0.01  # m
 SURVEY_SIGMAS = 3.0
+HALF_A_BEAM = 0.003  # rad; to a vehicle at rest, a far pole seems that far off in every scan
 WEAK = 0.05  # m of standard deviation in the position, and
 WEAK_RATIO, AT_BEST = 3.0, 0.1  # times this quantile of it, which the sensor sets
 SHORTEST_WEAK = 2.0  # m
@@ -53,8 +54,24 @@ def landmark_offsets(run: Run) -> list[Offset]:
             # Those that matched are the nearest of them, and to leave them out would overstate it.
             every = np.concatenate([together, matches.get(index, together[:0])])
             found[index] = _offset(landmarks[index], every, False)
-    judged = (each._replace(misplaced=_stands_out(each, typical)) for each in found.values())
+    ranges = _usual_ranges(run)
+    judged = (
+        each._replace(misplaced=_stands_out(each, typical, ranges.get(index, 0.0)))
+        for index, each in found.items()
+    )
     return sorted(judged, key=lambda offset: (not offset.misplaced, -offset.distance))
+
+
+def _usual_ranges(run: Run) -> dict[int, float]:
+    stamps, first = np.unique(run.trajectory.stamps, return_index=True)
+    if not len(stamps):
+        return {}
+    seen_at, landmarks, _ = run.residuals
+    places = run.trajectory.poses[first[stamps.searchsorted(seen_at).clip(max=len(first) - 1)], :2]
+    ranges = np.hypot(*(run.landmark_map.positions[landmarks] - places).T)
+    return {
+        index: float(np.median(each)) for index, each in _by_landmark(landmarks, ranges).items()
+    }
 
 
 def _near_misses(run: Run) -> tuple[Integers, Floats]:
@@ -77,8 +94,8 @@ def _offset(landmark: Landmark, offsets: Floats, matched: bool) -> Offset:
     return Offset(landmark, len(offsets), middle.item(0), middle.item(1), scatter, matched)
 
 
-def _stands_out(offset: Offset, typical: float) -> bool:
-    allowed = SURVEY_SIGMAS * (offset.landmark.std or 0.0)
+def _stands_out(offset: Offset, typical: float, usual_range: float) -> bool:
+    allowed = max(SURVEY_SIGMAS * (offset.landmark.std or 0.0), HALF_A_BEAM * usual_range)
     least = max(STANDS_OUT * typical, SCATTERS * offset.scatter, allowed, LEAST_MISPLACEMENT)
     return offset.sightings >= FEWEST_SIGHTINGS and offset.distance > least
 

@@ -8,7 +8,7 @@ from ekf_localizer.landmarks.map import LandmarkMap, Wall
 from ekf_localizer.localization.results import State
 from ekf_localizer.replay.evaluation import compare
 from ekf_localizer.replay.run import Scans
-from ekf_localizer.report.landmark_offsets import landmark_offsets
+from ekf_localizer.replay.site import landmark_offsets
 from ekf_localizer.report.path_chart import path_chart
 from ekf_localizer.report.time_charts import (
     COLUMNS,

@@ -5,7 +5,6 @@ import pytest
 
 from ekf_localizer.landmarks.map import Wall
 from ekf_localizer.replay import sweeps
-from ekf_localizer.replay.sweeps import stale_walls
 from ekf_localizer.simulation.catalogue import make_scenario
 from test.report.runs import Page, localize
 
@@ -22,7 +21,7 @@ def test_crates_people_and_fast_turns_leave_a_true_map_unmarked():
     run, summary = localize(fast)
     page = Page(run, summary)
     assert len(run.sweeps) > 15
-    assert stale_walls(run) == []
+    assert summary.stale_walls == []
     assert b"no longer fits" not in page.charts[0]
     assert "Sightings matched" not in page.text
     assert "calibration" in page.values("section", "id")
@@ -30,7 +29,7 @@ def test_crates_people_and_fast_turns_leave_a_true_map_unmarked():
 
 def test_a_wall_that_is_gone_is_marked_and_no_other():
     run, summary = localize(with_mapped(GONE))
-    x, y = np.concatenate([wall.points for wall in stale_walls(run)]).T
+    x, y = np.concatenate([wall.points for wall in summary.stale_walls]).T
     assert y == pytest.approx(-4.5)
     assert (x.min(), x.max()) == pytest.approx((-1, 2))
     page = Page(run, summary)
@@ -41,14 +40,14 @@ def test_a_wall_that_is_gone_is_marked_and_no_other():
 def test_walls_that_no_beam_could_meet_are_not_marked():
     from_behind = Wall(GONE.points[::-1], one_sided=True)
     next_room = Wall(np.array([[-3.0, -7.0], [3.0, -7.0]]))
-    run, _ = localize(with_mapped(from_behind, next_room).with_lidar(dropouts=0.15))
-    assert stale_walls(run) == []
+    _, summary = localize(with_mapped(from_behind, next_room).with_lidar(dropouts=0.15))
+    assert summary.stale_walls == []
 
 
 def test_a_wall_that_is_gone_is_marked_though_nothing_lies_behind_it():
     west, _, *others = HALL.site.walls
-    run, _ = localize(replace(HALL, site=replace(HALL.site, walls=(west, *others))))
-    stale = stale_walls(run)
+    _, summary = localize(replace(HALL, site=replace(HALL.site, walls=(west, *others))))
+    stale = summary.stale_walls
     assert np.concatenate([wall.points for wall in stale])[:, 1] == pytest.approx(-6)
     assert sum(wall.length for wall in stale) > 12
 

@@ -54,10 +54,10 @@ def test_the_stated_stds_are_about_the_true_errors(result):
 
 
 def test_the_path_is_the_true_one_within_its_covariance(result):
-    errors = result.poses[:, :2] - yard().truth(result.times)[:, :2]
+    errors = result.path.poses[:, :2] - yard().truth(result.path.times)[:, :2]
     assert rms(errors) < 0.02
-    assert rms(errors) < 4 * np.sqrt(result.covariances[:, [0, 1], [0, 1]].sum(axis=1).mean())
-    assert np.linalg.eigvalsh(result.covariances).min() > 0
+    assert rms(errors) < 4 * np.sqrt(result.path.covariances[:, [0, 1], [0, 1]].sum(axis=1).mean())
+    assert np.linalg.eigvalsh(result.path.covariances).min() > 0
 
 
 def test_a_second_drive_localizes_within_twice_the_error_on_the_true_map(result):
@@ -71,7 +71,7 @@ def test_with_no_initial_pose_the_frame_is_the_start():
     result = survey(gather(sighted(scenario)), Parameters(global_frame_id="site"))
     points = scenario.initial_pose.transform(result.landmark_map.positions)
     assert scenario.landmark_map.tree.query(points)[0].max() < 0.06
-    assert result.poses[0] == pytest.approx(0, abs=1e-4)
+    assert result.path.poses[0] == pytest.approx(0, abs=1e-4)
     assert result.landmark_map.frame_id == "site"
     assert result.landmark_map.ids.tolist() == list(range(1, len(points) + 1))
 
@@ -164,9 +164,9 @@ def test_a_long_loop_is_closed_though_following_alone_drifts():
     assert np.hypot(*(scenario.initial_pose.transform(alone) - end)) > 1.0
     result = survey(loop, from_true_start(scenario))
     assert len(result.landmark_map) == len(places)
-    laps = result.poses[:, :2] - scenario.truth(result.times)[:, :2]
-    distances = np.hypot(*(result.poses[:, :2] - result.poses[0, :2]).T)
-    assert rms(laps[(distances < 5) & (result.times > result.times[0] + 30)]) < 0.15
+    laps = result.path.poses[:, :2] - scenario.truth(result.path.times)[:, :2]
+    distances = np.hypot(*(result.path.poses[:, :2] - result.path.poses[0, :2]).T)
+    assert rms(laps[(distances < 5) & (result.path.times > result.path.times[0] + 30)]) < 0.15
 
 
 @pytest.mark.parametrize(
@@ -192,8 +192,8 @@ def test_a_drive_with_no_landmarks_gives_no_map(pace):
 
 
 def test_a_drive_beyond_the_limit_is_refused_while_it_is_read(monkeypatch):
-    monkeypatch.setattr(drive, "MOST_LOOKS", 10)
+    monkeypatch.setattr(drive, "MOST_BYTES", 5e5)
     readings = iter(sighted(yard()))
-    with pytest.raises(drive.InputError, match="over the limit of 10 scans"):
+    with pytest.raises(drive.InputError, match="too long to survey at once"):
         gather(readings)
     assert next(readings).stamp < 1005
