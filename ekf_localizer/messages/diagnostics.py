@@ -146,7 +146,7 @@ class Diagnostics:
             )
         if state in (State.TRACKING, State.DEAD_RECKONING):
             yield from installation_findings(self._pipeline, statistics)
-        if moved := {**moved, **statistics.moved}:
+        if moved := {**statistics.moved, **moved}:
             named = [f"{self._name(key)} by {far:.2f} m" for key, far in moved.items()]
             yield Finding(
                 "landmarks moved",

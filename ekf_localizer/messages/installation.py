@@ -40,12 +40,13 @@ def installation_findings(pipeline: Pipeline, statistics: Statistics) -> Iterato
         own = {name.removeprefix(prefix): value for name, value in learnt.items()}
         yield from _mount_findings(seen, own, base, stds, pipeline)
         yield from _timing_findings(seen, own, parameters)
-    if statistics.map_error > MAP_ERROR:
+    stated = np.sqrt(pipeline.landmark_map.variances.sum() / max(len(pipeline.landmark_map), 1))
+    if statistics.map_error > max(MAP_ERROR, stated):
         yield Finding(
             "inexact map",
             f"The landmarks stand about {100 * statistics.map_error:.1f} cm from where the map has "
             "them, beyond any `std` that it states. Survey the site, or give each a `std` of "
-            f"{statistics.map_error:.3f}{' more' * bool(pipeline.landmark_map.variances.any())}.",
+            f"{statistics.map_error:.3f}{' more' * bool(stated)}.",
         )
 
 

@@ -85,7 +85,8 @@ def survey(
     """Map the landmarks of a drive, in the frame of `existing`, `initial_pose` or the start."""
     given = parameters.initial_pose
     start = Pose(given.x, given.y, given.yaw) if parameters.set_initial_pose else None
-    upkeep = Upkeep(existing or LandmarkMap([], parameters.global_frame_id or "map"))
+    empty = LandmarkMap([], parameters.global_frame_id or "map")
+    upkeep = Upkeep(existing or empty, reflectors_only)
     path, notes = None, list[str]()
     left_out = walls = np.zeros((0, 2))
     try:
@@ -94,7 +95,7 @@ def survey(
             draft = _best_draft(drive, parameters, upkeep, start)
             for _ in range(POLISHING_ROUNDS):
                 draft = _polished(draft, upkeep.map)
-            leg, points, said = _conclude(draft, upkeep, parameters, reflectors_only, began)
+            leg, points, said = _conclude(draft, upkeep, parameters, began)
             path, notes = path.then(leg) if path else leg, notes + drive.notes + said
             left_out = _sampled(left_out, points)
             walls = _sampled(walls, draft.start.transform(surfaces(draft.problem, draft.solution)))
@@ -112,7 +113,7 @@ def survey(
 
 
 def _conclude(
-    draft: _Draft, upkeep: Upkeep, parameters: Parameters, reflectors_only: bool, began: float
+    draft: _Draft, upkeep: Upkeep, parameters: Parameters, began: float
 ) -> tuple[Path, Floats, list[str]]:
     """Revise the map by one leg. Return its path, the sightings that are left out, and notes."""
     problem, solution, anchors, start, _ = draft
@@ -121,9 +122,7 @@ def _conclude(
     if not len(anchors.fixes):
         require_agreement(counts[:known] > 0, presences[:known] < LEAST_PRESENCE)
     landmarks = without_glints(problem, solution, landmarks)
-    worthy = worth_mapping(problem, solution, landmarks, presences)
-    worthy &= [bool(each.reflective) or not reflectors_only for each in landmarks]
-    mapped = anchors.pad(worthy)
+    mapped = anchors.pad(worth_mapping(problem, solution, landmarks, presences))
 
     is_scaled = any(sensor.range_scale for sensor in parameters.sensors.values())
     stds, covariances = uncertainty(problem, solution, anchors, mapped, is_scaled)
@@ -133,6 +132,7 @@ def _conclude(
         found.append(Found(landmark, int(counts[label]), presences[label]))
     upkeep.revise(found[:known], found[known:])
 
+    mapped = anchors.pad(mapped & np.array([*map(upkeep.takes, landmarks)], bool))
     is_mapped = np.append(mapped, False)[solution.labels]
     times, looks = np.unique(problem.times, return_index=True)
     sighted = np.sort(problem.times[problem.drive.sightings.looks[is_mapped]])

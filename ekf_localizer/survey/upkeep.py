@@ -42,7 +42,8 @@ class Change(NamedTuple):
 class Upkeep:
     """A map that each leg of a drive revises. It may begin empty."""
 
-    def __init__(self, existing: LandmarkMap) -> None:
+    def __init__(self, existing: LandmarkMap, reflectors_only: bool) -> None:
+        self._reflectors_only = reflectors_only
         self.map = self._existing = existing
         self.roaming = set[int]()
         """The ids that have been seen on the move."""
@@ -63,13 +64,17 @@ class Upkeep:
                 landmarks.append(self._confirmed(old, found))
         self._last_id = max([self._last_id, *(found.landmark.id for found in new)])
         for index, (landmark, sightings, _) in enumerate(new):
-            if index not in successors.values():
+            if index not in successors.values() and self.takes(landmark):
                 if landmark.id == NO_ID:
                     self._last_id += 1
                     landmark = landmark._replace(id=self._last_id)
                 self._sightings[landmark.id] = sightings
                 landmarks.append(landmark)
         self.map = LandmarkMap(landmarks, self.map.frame_id, self.map.walls)
+
+    def takes(self, landmark: Landmark) -> bool:
+        """Tell whether such a thing is added. One that the map has is moved whatever it is."""
+        return bool(landmark.reflective) or not self._reflectors_only
 
     def changes(self) -> list[Change]:
         before = {landmark.id: landmark for landmark in self._existing.landmarks}

@@ -1,3 +1,5 @@
+import html
+import json
 import math
 import re
 from dataclasses import replace
@@ -8,6 +10,7 @@ import pytest
 from ekf_localizer.cli.main import main
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map_file import format_map
+from ekf_localizer.simulation import layout
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Move
 from test.bags.bags import write_bag
@@ -189,6 +192,34 @@ def test_a_moved_landmark_is_named(check):
     status, (finding,), _ = check(stream, DRIVE.landmark_map)
     assert status == 1
     assert re.search(r"moved: 3 by 0\.(39|40|41) m", finding)
+
+
+def test_the_console_the_summary_the_report_and_check_have_one_list(check, tmp_path, capsys):
+    scenario = replace(DRIVE, moved=(Move(3, 0.4, 0.0),)).with_lidar(latency=-0.15)
+    _, findings, _ = check(messages(scenario), DRIVE.landmark_map)
+    flags = tmp_path / "bag", "--map", tmp_path / "map.yaml", "--output", tmp_path
+    main(["replay", *map(str, flags)])
+    console, page = capsys.readouterr().err, html.unescape((tmp_path / "report.html").read_text())
+    listed = json.loads((tmp_path / "summary.json").read_text())["findings"]
+    assert [each["cause"] for each in listed] == ["laser latency", "landmarks moved"]
+    assert [each["message"] for each in listed] == findings
+    assert console.splitlines() == [f"warning: {finding}" for finding in findings]
+    assert re.findall(r'<li class="warn">(.*)</li>', page) == findings
+
+
+def test_a_real_room_with_no_landmarks_suits_walls(check):
+    status, (finding,), _ = check(None, None, shared("bags/turtlebot3_real"))
+    assert status == 1
+    assert finding.startswith("The site suits walls, not posts")
+
+
+@pytest.mark.parametrize("has_poles", [True, False])
+def test_plain_poles_are_told_from_the_legs_of_passers_by(check, has_poles):
+    scenario = replace(make_scenario("cheap_lidar"), duration=10.0)
+    people = layout.crowd(layout.Area(-3.0, -3.0, 3.0, 3.0), 2, np.random.default_rng(0))
+    site = replace(scenario.site, landmarks=scenario.site.landmarks * has_poles, people=people)
+    _, findings, _ = check(messages(replace(scenario, site=site)))
+    assert ["suits walls" in finding for finding in findings] == [True] * (not has_poles)
 
 
 def test_a_map_alone_is_checked(check):

@@ -12,6 +12,7 @@ from ekf_localizer.replay.run import CSV_HEADER
 from ekf_localizer.report import survey_files
 from ekf_localizer.simulation.messages import MessageMaker
 from ekf_localizer.simulation.site import Site
+from ekf_localizer.survey import least_squares
 from test.bags.bags import write_bag
 from test.messages.build import STORE
 from test.survey.drives import everything, yard
@@ -93,6 +94,38 @@ def test_a_map_is_extended_in_place_and_the_old_one_is_kept(bag, tmp_path):
     assert len(load_map(path)) > 20
     assert largest_error(path) < 0.03
     assert (tmp_path / "map.yaml.1.bak").read_text() == text
+
+
+def test_upkeep_prints_its_changes_and_leaves_the_old_file_alone(bag, tmp_path, capsys):
+    first, *others = SITE.landmarks[:12]
+    stale = first._replace(x=first.x + 0.4), first._replace(id=77, x=0.3, y=0.2)
+    (old := tmp_path / "old.yaml").write_text(text := format_map(LandmarkMap([*stale, *others])))
+    assert run(bag, old, "--map", old) == 2
+    assert run(bag, tmp_path / "new.yaml", "--map", old, "--reflectors-only") == 0
+    printed = capsys.readouterr().out
+    for words in (f"Moved landmark {first.id} by 0.40", "Removed landmark 77", "Added landmark 78"):
+        assert words in printed
+    assert load_map(tmp_path / "new.yaml").reflective[12:].all()
+    assert old.read_text() == text
+
+
+def test_the_picture_never_replaces_the_image_of_the_grid(bag, tmp_path, capsys):
+    matplotlib.image.imsave(tmp_path / "map.png", 1 - np.eye(40), cmap="gray")
+    (tmp_path / "grid.yaml").write_text(
+        "{image: map.png, resolution: 0.05, origin: [0, 0, 0], negate: 0, occupied_thresh: 0.65, "
+        "free_thresh: 0.2}"
+    )
+    assert run(bag, tmp_path / "map.yaml", "--map", tmp_path / "grid.yaml", "--force") == 2
+    assert "is the grid's image" in capsys.readouterr().err
+
+
+def test_too_little_memory_is_a_refusal(bag, tmp_path, monkeypatch, capsys):
+    def exhaust(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr(least_squares, "splu", exhaust)
+    assert run(bag, tmp_path / "map.yaml") == 2
+    assert "too little memory" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["map.yaml", "map.png", "poses.csv"])

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -9,7 +10,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.replay.run import Scans, Trajectory, Truth
 from ekf_localizer.simulation.scenario import Carry
 from test.messages.drive import SCENARIO, messages
-from test.report.runs import FAR, Page, healthy, localize, moved
+from test.report.runs import FAR, NEAR, Page, healthy, localize, moved
 
 SHORT = replace(SCENARIO, duration=3.0)
 
@@ -48,11 +49,25 @@ def test_the_same_run_gives_the_same_page_whatever_the_users_matplotlibrc(page):
 
 
 def test_a_misplaced_landmark_is_named_at_the_top_and_marked_in_the_table():
-    run, summary = moved()
-    page = Page(run, summary._replace(findings=[]))
+    page = Page(*moved())
     assert page.values("header", "class") == ["warn"]
-    assert f"Landmark {FAR.id} is seen " in page.text.partition("Path")[0]
+    assert f"moved: {FAR.id} by 0.40 m, {NEAR.id} by 0.06 m" in page.text.partition("Path")[0]
     assert page.values("tr", "class").count("error") == 2
+
+
+def test_a_stretch_with_no_landmark_in_reach_is_named_and_drawn():
+    scenario = replace(SCENARIO, duration=22.0).with_lidar(rate=5.0, range_max=6.0)
+    far = scenario.pose_at(1015.0)
+    kept = tuple(each for each in scenario.site.landmarks if math.dist(each[1:3], far[:2]) > 9.5)
+    site = replace(scenario.site, landmarks=kept, unmapped=(), people=())
+    poor = replace(scenario.odometer, speed_noise=0.03, steering_noise=0.005)
+    run, summary = localize(replace(scenario, site=site, odometer=poor))
+    (stretch,) = summary.weak_stretches
+    assert math.dist(stretch.middle, far[:2]) < 4
+    page = Page(run, summary)
+    assert "around ({:.1f}, {:.1f}). A reflector would help".format(*stretch.middle) in page.text
+    assert b"a reflector would help" in page.charts[0]
+    assert not healthy()[1].weak_stretches
 
 
 def test_names_stay_text():

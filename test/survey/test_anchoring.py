@@ -6,11 +6,12 @@ import pytest
 from benchmarks.survey import from_true_start
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
-from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.simulation.catalogue import make_scenario
+from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.survey.drive import gather
-from ekf_localizer.survey.surveyor import survey
+from ekf_localizer.survey.surveyor import survey, survey_readings
 from test.survey.drives import everything, sighted, yard, yard_drive
 
 UTM = Pose(500_000.0, 5_400_000.0, 2.0)
@@ -41,16 +42,6 @@ def test_a_map_is_extended_in_its_own_frame_whatever_the_initial_pose(start_erro
     assert site.tree.query(extended.positions)[0].max() < 0.012
 
 
-def test_a_landmark_that_was_moved_is_named_and_bends_nothing():
-    site = everything(yard())
-    stale = site.landmarks[2]._replace(x=site.landmarks[2].x + 0.6)
-    existing = LandmarkMap([*site.landmarks[:2], stale, *site.landmarks[3:12]])
-    result = survey(yard_drive(), from_true_start(yard()), existing)
-    assert [f"kept: id {stale.id}." in note for note in result.notes] == [True]
-    assert len(result.landmark_map) == len(site) + 1
-    assert site.tree.query(result.landmark_map.positions[12:])[0].max() < 0.012
-
-
 def test_sighted_ids_place_the_drive_and_name_the_new_landmarks():
     site = yard().landmark_map
     drive = gather(sighted(yard(), with_ids=True))
@@ -74,5 +65,17 @@ def test_a_layout_that_repeats_needs_an_initial_pose():
     with pytest.raises(InputError, match="with --initial-pose"):
         survey(drive, Parameters(), half)
     result = survey(drive, from_true_start(scenario), existing)
-    assert result.added > 2
+    assert len(result.changes) > 2
     assert np.max(site.tree.query(result.landmark_map.positions)[0]) < 0.03
+
+
+def test_reflectors_too_far_apart_to_be_seen_together_are_placed_by_the_walls():
+    posts = tuple(Landmark(0, x, y, 0.04, reflective=True) for x, y in ((7.3, -1.6), (-7.5, 0.5)))
+    hall = make_scenario("hall", 1)
+    hall = replace(hall, site=replace(hall.site, unmapped=posts), duration=28.0)
+    poor = Odometer(rate=20.0, speed_noise=0.03, steering_noise=0.01)
+    scenario = replace(hall, odometer=poor).with_lidar(rate=5.0, range_max=6.0)
+    result = survey_readings(scenario.readings(), from_true_start(hall), hall.landmark_map, True)
+    errors = LandmarkMap(posts).tree.query(result.landmark_map.positions)[0]
+    assert errors == pytest.approx([0, 0], abs=0.02)
+    assert (result.landmark_map.walls, result.notes) == (hall.landmark_map.walls, [])

@@ -11,7 +11,9 @@ from benchmarks.survey import (
     second_drive,
     survey_scenario,
 )
-from ekf_localizer.geometry import wrap
+from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.landmarks.stretches import Stretches
 from ekf_localizer.parameters.definitions import Parameters, SensorErrors
 from ekf_localizer.readings import Observations, Odometry, Scan
 from ekf_localizer.simulation import layout
@@ -19,7 +21,7 @@ from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.simulation.route import Route
 from ekf_localizer.simulation.scenario import Carry, Scenario
-from ekf_localizer.simulation.site import Site
+from ekf_localizer.simulation.site import Site, Wall
 from ekf_localizer.survey import drive
 from ekf_localizer.survey.drive import NoLandmarksError, gather
 from ekf_localizer.survey.following import first_belief, follow
@@ -51,6 +53,57 @@ def test_shapes_sizes_and_reflectivity_are_those_of_the_site(result):
 def test_the_stated_stds_are_about_the_true_errors(result):
     stated = np.sqrt(2 * result.landmark_map.variances.mean())
     assert 0.5 < map_error(result.landmark_map, everything(yard())).rmse / stated < 2
+
+
+def test_the_stds_hold_the_scale_that_a_detector_may_be_off_by():
+    stretched = gather(
+        replace(each, ranges=1.025 * each.ranges) if isinstance(each, Observations) else each
+        for each in sighted(yard())
+    )
+    error = map_error(survey(stretched, from_true_start(yard())).landmark_map, yard().landmark_map)
+    assert error.rmse > 0.1
+    assert error.held == 1
+
+
+def test_a_pole_just_in_front_of_a_wall_is_no_strip():
+    scenario = yard()
+    strips = [each for each in scenario.site.landmarks if each.width]
+    poles = LandmarkMap(
+        Landmark(
+            0, *Pose(each.x, each.y, each.facing).compose(Pose(0.08))[:2], 0.04, reflective=True
+        )
+        for each in strips
+    )
+    others = tuple(each for each in scenario.site.landmarks if not each.width)
+    site = replace(scenario.site, landmarks=others, unmapped=poles.landmarks)
+    found = survey_scenario(replace(scenario, site=site)).landmark_map
+    gaps, nearest = found.tree.query(poles.positions)
+    assert gaps.max() < 0.02
+    assert found.radii[nearest] == pytest.approx(0.04, abs=0.02)
+
+
+def test_a_thing_that_glints_now_and_then_is_no_reflector():
+    glint = Landmark(0, 0.3, 0.2, 0.05, reflective=True)
+    behind = Wall(-1.0, glint.y + 0.06, 1.5, glint.y + 0.06)  # So it shows only while it shines.
+    scenario = yard(site=replace(yard().site, walls=(*yard().site.walls, behind)))
+    shining = replace(scenario, site=replace(scenario.site, unmapped=(glint,)))
+    dull = replace(
+        scenario, site=replace(scenario.site, unmapped=(glint._replace(reflective=False),))
+    )
+    below = [t for t in np.arange(1002, 1020, 0.2) if scenario.pose_at(t).y < glint.y - 1]
+    readings = (
+        bright if 0 < bright.stamp - below[len(below) // 2] < 0.8 else plain
+        for bright, plain in zip(shining.readings(), dull.readings(), strict=True)
+    )
+    found = survey(gather(readings), from_true_start(scenario)).landmark_map
+    assert not found.reflective[found.near(glint.x, glint.y, 0.3)].any()
+
+
+def test_the_picture_has_the_walls_that_the_scans_show(result):
+    walls = Stretches.of(yard().site.outlines(), 0.1).middles
+    gaps = np.abs(walls[:, None] - result.surfaces @ (1, 1j))
+    assert np.mean(gaps.min(axis=1) < 0.1) > 0.7
+    assert np.mean(gaps.min(axis=0) < 0.1) > 0.8
 
 
 def test_the_path_is_the_true_one_within_its_covariance(result):
