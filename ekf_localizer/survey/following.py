@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.localization.belief import POSE, Belief
@@ -14,9 +15,8 @@ from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.survey.drive import Drive
 
 MOST_TRACKS = 160
-CELL = 3.0  # m
-PASSES = 2.0  # over the same ground, after which more add little
-CRAWL = 0.05  # m/s, as which standing still counts
+SAME_GROUND = 2.0  # m
+REPEATED = 0.9  # of the later half of a drive
 
 
 class Followed(NamedTuple):
@@ -69,9 +69,7 @@ def follow(drive: Drive, start: Belief, parameters: Parameters, ignored_ids: set
 
 
 def repeats_itself(drive: Drive, parameters: Parameters) -> bool:
-    """Tell whether a drive has been over its ground so often that its loops are closed."""
+    """Tell whether a drive's later half keeps to the ground of the earlier, and so closes it."""
     path = follow(drive, first_belief(drive, parameters), parameters, set()).poses[:, :2]
-    steps = np.diff(path, axis=0)
-    # Along both axes, since that is how a path crosses cells.
-    effort = np.abs(steps).sum() + CRAWL * (drive.looks[-1].stamp - drive.looks[0].stamp)
-    return bool(effort > PASSES * CELL * len(np.unique(path // CELL, axis=0)))
+    earlier, later = np.array_split(path, 2)
+    return bool(np.mean(cKDTree(earlier).query(later)[0] < SAME_GROUND) > REPEATED)
