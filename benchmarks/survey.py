@@ -190,8 +190,8 @@ def main() -> None:
         return
     folders = [RECORDINGS / name for name in (*NAMES, "victoria_park")]
     _print_recordings([folder for folder in folders if folder.exists()])
+    _print_scaling()  # While this process is small: a child's peak memory starts from its parent's.
     _print_scenarios()
-    _print_scaling()
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ SURE_SHARED = 5  # landmarks that a searched start must lead to, if the map has 
 SEARCH_EVIDENCE = 4.0  # Far less than the localizer asks, as the whole drive then tests each start.
 SEARCHES = 10
 RIVAL_SHARE = 0.8
-FIX_SPACING = 1.0  # m plus rad; nearer fixes rest on the same walls, and share their errors
+FIX_SPACING = 0.25  # m plus rad; nearer fixes rest on the same walls, and share their errors
 REMEDY = (
     "Check that the map is of this site. Then say where the drive starts with --initial-pose, or "
     "drive past more of its landmarks."

@@ -26,7 +26,7 @@ from ekf_localizer.survey.least_squares import Term
 ODOMETRY_VALUES, SENSOR_VALUES = len(bicycle.CALIBRATION), len(SensorValues._fields)
 CREEP = 1e-4  # m and rad by which any step may be off, even at rest
 SHARED_BY = 3.0  # sightings, at the least
-WALL_ERRORS = np.array([0.02, 0.02, 0.005])  # m, m, rad: of one part of a map against the rest
+WALL_ERRORS = np.array([0.01, 0.01, 0.0025])  # m, m, rad: of one part of a map against the rest
 LOOSEST_FIX, UNKNOWN = 0.05, 100.0  # m
 SMOOTHING = 0.1
 """Seconds to either side over which a velocity is taken. To one side only, it would share noise

@@ -134,7 +134,7 @@ SAMPLES = 64
 LASTING = 4.0  # m driven plus rad turned, over which the errors in one landmark's sightings last
 LEAST_STD = 0.001  # m
 LEAST_POSE_VARIANCE = 1e-10
-DETECTOR_SCALE = 0.011  # by which a detector's ranges may be off, however well they agree
+LIDAR_SCALE, DETECTOR_SCALE = 0.0002, 0.011  # by which ranges may be off, however well they agree
 
 
 class Uncertainty(NamedTuple):
@@ -175,10 +175,10 @@ def uncertainty(
     shared, scale = _lasting_errors(problem, solution, clusters, mapped[solution.labels[rows]])
     if np.isnan(problem.drive.sightings.radii[rows]).all() and not is_scaled:
         shared, scale = 0.0, max(scale, DETECTOR_SCALE)  # Its distortions are mostly of that kind.
-    stretched = np.column_stack([scale * ranges, 0 * ranges])
+    stretched = np.column_stack([max(scale, LIDAR_SCALE) * ranges, 0 * ranges])
     by_scale = squares_of(solution.split(solver.response(SIGHTING_TERM, stretched))[2])
     variances += by_scale + shared**2 + LEAST_STD**2
-    variances += bool(len(anchors.fixes)) * (WALL_ERRORS[0] / 2) ** 2
+    variances += bool(len(anchors.fixes)) * WALL_ERRORS[0] ** 2
     return Uncertainty(np.sqrt(variances), moments + LEAST_POSE_VARIANCE * np.eye(3))
 
 
