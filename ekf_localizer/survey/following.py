@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.localization.belief import POSE, Belief
@@ -14,6 +15,8 @@ from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.survey.drive import Drive
 
 MOST_TRACKS = 160
+SAME_GROUND = 2.0  # m
+REPEATED = 0.9  # of the later half of a drive
 
 
 class Followed(NamedTuple):
@@ -63,3 +66,10 @@ def follow(drive: Drive, start: Belief, parameters: Parameters, ignored_ids: set
     poses[:, 2] = np.unwrap(poses[:, 2])
     numbers = [track.number if track and track.is_steady else UNMATCHED for track in tracks]
     return Followed(poses, covariances, local_map.belief, np.array(numbers), points)
+
+
+def repeats_itself(drive: Drive, parameters: Parameters) -> bool:
+    """Tell whether a drive's later half keeps to the ground of the earlier, and so closes it."""
+    path = follow(drive, first_belief(drive, parameters), parameters, set()).poses[:, :2]
+    earlier, later = np.array_split(path, 2)
+    return bool(np.mean(cKDTree(earlier).query(later)[0] < SAME_GROUND) > REPEATED)

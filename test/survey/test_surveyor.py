@@ -11,7 +11,9 @@ from benchmarks.survey import (
     second_drive,
     survey_scenario,
 )
-from ekf_localizer.geometry import wrap
+from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.landmarks.stretches import Stretches
 from ekf_localizer.parameters.definitions import Parameters, SensorErrors
 from ekf_localizer.readings import Observations, Odometry, Scan
 from ekf_localizer.simulation import layout
@@ -19,7 +21,7 @@ from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.simulation.route import Route
 from ekf_localizer.simulation.scenario import Carry, Scenario
-from ekf_localizer.simulation.site import Site
+from ekf_localizer.simulation.site import Site, Wall
 from ekf_localizer.survey import drive
 from ekf_localizer.survey.drive import NoLandmarksError, gather
 from ekf_localizer.survey.following import first_belief, follow
@@ -53,11 +55,62 @@ def test_the_stated_stds_are_about_the_true_errors(result):
     assert 0.5 < map_error(result.landmark_map, everything(yard())).rmse / stated < 2
 
 
+def test_the_stds_hold_the_scale_that_a_detector_may_be_off_by():
+    stretched = gather(
+        replace(each, ranges=1.025 * each.ranges) if isinstance(each, Observations) else each
+        for each in sighted(yard())
+    )
+    error = map_error(survey(stretched, from_true_start(yard())).landmark_map, yard().landmark_map)
+    assert error.rmse > 0.1
+    assert error.held == 1
+
+
+def test_a_pole_just_in_front_of_a_wall_is_no_strip():
+    scenario = yard()
+    strips = [each for each in scenario.site.landmarks if each.width]
+    poles = LandmarkMap(
+        Landmark(
+            0, *Pose(each.x, each.y, each.facing).compose(Pose(0.08))[:2], 0.04, reflective=True
+        )
+        for each in strips
+    )
+    others = tuple(each for each in scenario.site.landmarks if not each.width)
+    site = replace(scenario.site, landmarks=others, unmapped=poles.landmarks)
+    found = survey_scenario(replace(scenario, site=site)).landmark_map
+    gaps, nearest = found.tree.query(poles.positions)
+    assert gaps.max() < 0.02
+    assert found.radii[nearest] == pytest.approx(0.04, abs=0.02)
+
+
+def test_a_thing_that_glints_now_and_then_is_no_reflector():
+    glint = Landmark(0, 0.3, 0.2, 0.05, reflective=True)
+    behind = Wall(-1.0, glint.y + 0.06, 1.5, glint.y + 0.06)  # So it shows only while it shines.
+    scenario = yard(site=replace(yard().site, walls=(*yard().site.walls, behind)))
+    shining = replace(scenario, site=replace(scenario.site, unmapped=(glint,)))
+    dull = replace(
+        scenario, site=replace(scenario.site, unmapped=(glint._replace(reflective=False),))
+    )
+    below = [t for t in np.arange(1002, 1020, 0.2) if scenario.pose_at(t).y < glint.y - 1]
+    readings = (
+        bright if 0 < bright.stamp - below[len(below) // 2] < 0.8 else plain
+        for bright, plain in zip(shining.readings(), dull.readings(), strict=True)
+    )
+    found = survey(gather(readings), from_true_start(scenario)).landmark_map
+    assert not found.reflective[found.near(glint.x, glint.y, 0.3)].any()
+
+
+def test_the_picture_has_the_walls_that_the_scans_show(result):
+    walls = Stretches.of(yard().site.outlines(), 0.1).middles
+    gaps = np.abs(walls[:, None] - result.surfaces @ (1, 1j))
+    assert np.mean(gaps.min(axis=1) < 0.1) > 0.7
+    assert np.mean(gaps.min(axis=0) < 0.1) > 0.8
+
+
 def test_the_path_is_the_true_one_within_its_covariance(result):
-    errors = result.poses[:, :2] - yard().truth(result.times)[:, :2]
+    errors = result.path.poses[:, :2] - yard().truth(result.path.times)[:, :2]
     assert rms(errors) < 0.02
-    assert rms(errors) < 4 * np.sqrt(result.covariances[:, [0, 1], [0, 1]].sum(axis=1).mean())
-    assert np.linalg.eigvalsh(result.covariances).min() > 0
+    assert rms(errors) < 4 * np.sqrt(result.path.covariances[:, [0, 1], [0, 1]].sum(axis=1).mean())
+    assert np.linalg.eigvalsh(result.path.covariances).min() > 0
 
 
 def test_a_second_drive_localizes_within_twice_the_error_on_the_true_map(result):
@@ -71,7 +124,7 @@ def test_with_no_initial_pose_the_frame_is_the_start():
     result = survey(gather(sighted(scenario)), Parameters(global_frame_id="site"))
     points = scenario.initial_pose.transform(result.landmark_map.positions)
     assert scenario.landmark_map.tree.query(points)[0].max() < 0.06
-    assert result.poses[0] == pytest.approx(0, abs=1e-4)
+    assert result.path.poses[0] == pytest.approx(0, abs=1e-4)
     assert result.landmark_map.frame_id == "site"
     assert result.landmark_map.ids.tolist() == list(range(1, len(points) + 1))
 
@@ -164,9 +217,9 @@ def test_a_long_loop_is_closed_though_following_alone_drifts():
     assert np.hypot(*(scenario.initial_pose.transform(alone) - end)) > 1.0
     result = survey(loop, from_true_start(scenario))
     assert len(result.landmark_map) == len(places)
-    laps = result.poses[:, :2] - scenario.truth(result.times)[:, :2]
-    distances = np.hypot(*(result.poses[:, :2] - result.poses[0, :2]).T)
-    assert rms(laps[(distances < 5) & (result.times > result.times[0] + 30)]) < 0.15
+    laps = result.path.poses[:, :2] - scenario.truth(result.path.times)[:, :2]
+    distances = np.hypot(*(result.path.poses[:, :2] - result.path.poses[0, :2]).T)
+    assert rms(laps[(distances < 5) & (result.path.times > result.path.times[0] + 30)]) < 0.15
 
 
 @pytest.mark.parametrize(
@@ -192,8 +245,8 @@ def test_a_drive_with_no_landmarks_gives_no_map(pace):
 
 
 def test_a_drive_beyond_the_limit_is_refused_while_it_is_read(monkeypatch):
-    monkeypatch.setattr(drive, "MOST_LOOKS", 10)
+    monkeypatch.setattr(drive, "MOST_BYTES", 5e5)
     readings = iter(sighted(yard()))
-    with pytest.raises(drive.InputError, match="over the limit of 10 scans"):
+    with pytest.raises(drive.InputError, match="too long to survey at once"):
         gather(readings)
     assert next(readings).stamp < 1005
