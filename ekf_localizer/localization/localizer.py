@@ -35,8 +35,8 @@ LEAST_INDEPENDENCE = 1e-3  # The least eigenvalue of usable correlations.
 MEMORY = 0.98  # The share of the match statistics that outlasts a scan.
 MAP_EVIDENCE = 4.0  # degrees of freedom
 KEPT_RESULTS = 256  # The newest, for a caller that seldom takes them.
-SILENT_GYRO = "The gyro has stopped, so the wheels alone say how the vehicle turns"
-FAULTY_GYRO = "The gyro disagrees with the scans: check its frame in TF, its unit and its mounting"
+SILENT_GYRO = "The gyro has stopped, so the wheels alone say how the vehicle turns."
+FAULTY_GYRO = "The gyro disagrees with the scans. Check its frame in TF, unit and mounting."
 
 
 class Localizer:
@@ -160,11 +160,8 @@ class Localizer:
         if self._supervisor is None:
             return Statistics(*rates, {}, [], notes)
         faults, timeline = self._supervisor.map_faults, self._supervisor.timeline
-        if (gyro := timeline.odometer.gyro) and timeline.now > gyro.stamps[-1] + WINDOW:
-            notes.append(SILENT_GYRO)
-        elif is_gyro_faulty(timeline.belief.state):
-            notes.append(FAULTY_GYRO)
-        belief = timeline.belief
+        belief, gyro = timeline.belief, timeline.odometer.gyro
+        gyro_fault = FAULTY_GYRO if is_gyro_faulty(belief.state) else ""
         return Statistics(
             *rates,
             faults.moved(),
@@ -173,6 +170,7 @@ class Localizer:
             _shown_map_error(belief),
             belief.state.covariance_of(ODOMETRY),
             {frame: sensor.last for frame, sensor in belief.sensors.items()},
+            SILENT_GYRO if gyro and timeline.now > gyro.stamps[-1] + WINDOW else gyro_fault,
         )
 
     def _apply_scans(self, supervisor: Supervisor) -> None:

@@ -88,3 +88,4 @@ class Statistics(NamedTuple):
     """Of `bicycle.CALIBRATION`."""
     latest: Mapping[str, Observations] = {}
     """Each sensor's last message."""
+    gyro_fault: str = ""

@@ -138,6 +138,8 @@ class Diagnostics:
                 f"{localizer.dropped[UNKNOWN_ID]:,} sightings have ids that are not in the map. "
                 "Give each landmark the id that the detector reports, or have it send -1.",
             )
+        if statistics.gyro_fault:
+            yield Finding("gyro", statistics.gyro_fault)
         if statistics.nis_per_dof > INCONSISTENT_NIS:
             yield Finding(
                 "inconsistent innovations",

@@ -77,7 +77,8 @@ class Health:
     def _other_topics(self, topic: str, kind: str) -> Iterator[Finding]:
         ours = self._node.resolve_topic_name(topic)
         topics = self._node.get_topic_names_and_types()
-        if others := [name for name, kinds in topics if kind in kinds and name != ours]:
+        own = {ours, *(publisher.topic_name for publisher in self._node.publishers)}
+        if others := [name for name, kinds in topics if kind in kinds and name not in own]:
             yield Finding(
                 f"{topic} elsewhere",
                 f"The node listens on {ours}, but there is {kind} on {', '.join(others)}. "

@@ -70,15 +70,15 @@ def test_a_bad_one_leaves_good_wheels_as_good(gyro):
 
 def test_one_of_the_wrong_sign_is_named():
     run = drive(lambda rate, random: -cheap(rate, random), is_skidding=False)
-    assert run.localizer.statistics().notes == [FAULTY_GYRO]
+    assert run.localizer.statistics().gyro_fault == FAULTY_GYRO
     assert run.learnt("gyro.scale") == pytest.approx(-SCALE, abs=0.15)
 
 
 def test_when_it_stops_the_wheels_carry_on_and_that_is_said():
     run = drive(cheap, is_skidding=False, until=8.0)
     assert run.rmse() < 1.5 * drive(is_skidding=False).rmse()
-    assert run.localizer.statistics().notes == [SILENT_GYRO]
-    assert not drive(cheap).localizer.statistics().notes
+    assert run.localizer.statistics().gyro_fault == SILENT_GYRO
+    assert not drive(cheap).localizer.statistics().gyro_fault
 
 
 def test_one_on_another_clock_is_dropped_and_counted():
