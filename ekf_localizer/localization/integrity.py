@@ -38,7 +38,7 @@ PLAUSIBLE_SHARE = 0.5  # of the beams on walls; a wrong place often has fewer
 FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
 
 
-class Findings(NamedTuple):
+class Agreement(NamedTuple):
     """What one scan showed, against what the pose expects."""
 
     matched: set[int]
@@ -48,7 +48,7 @@ class Findings(NamedTuple):
     walls: Verdict
 
     @classmethod
-    def of(cls, result: ScanResult, known: LandmarkMap, walls: Verdict) -> Findings:
+    def of(cls, result: ScanResult, known: LandmarkMap, walls: Verdict) -> Agreement:
         misplaced = _not_where_named(result, known)
         matched = set(result.landmarks.tolist()) - {UNMATCHED} - misplaced
         return cls(matched, misplaced, len(result.landmarks) - len(matched), walls)
@@ -64,6 +64,7 @@ class Habit:
     """What one sensor shows from the right pose."""
 
     absences: float
+    """Of so many `looks` at landmarks in view."""
     judged_at: float
     looks: float = FIRST_LOOKS
     shortfall: float = 0.0
@@ -78,11 +79,11 @@ class Habit:
         """The evidence of one landmark that is not seen."""
         return math.log(self.absences / self.looks)
 
-    def learn(self, findings: Findings, seconds: float) -> None:
-        self.has_matched |= bool(findings.matched)
+    def learn(self, seen: Agreement, seconds: float) -> None:
+        self.has_matched |= bool(seen.matched)
         self.seconds = min(self.seconds + seconds, HABIT_TIME)
-        self.shortfall += (findings.shortfall - self.shortfall) * seconds / self.seconds
-        self.matches += (len(findings.matched) - self.matches) * seconds / self.seconds
+        self.shortfall += (seen.shortfall - self.shortfall) * seconds / self.seconds
+        self.matches += (len(seen.matched) - self.matches) * seconds / self.seconds
 
     def count(self, matches: int, absences: int) -> None:
         fading = min(MOST_LOOKS / (self.looks + matches + absences), 1.0)
@@ -104,11 +105,11 @@ class Integrity:
         self.is_compared = odds >= CONFIRMED
         """Whether its rivals have been looked at, since it was given or last went unsupported."""
         self.has_slumped = False
-        """Whether the last scan left far more room for a rival than is usual, or had things amiss
-        as if by a shift."""
-        self.fits = False
+        """Whether the last scan left unusual room for a rival, or looked as if shifted."""
+        self._fits = False
         """Whether the pose explains most of what the last scan showed."""
         self._is_explained = False
+        """Whether the last scan to support it did so better than a wrong place often does."""
         self._spent: dict[int, float] = defaultdict(float)
         """What each landmark has added to the odds since they were last `SUREST`."""
 
@@ -121,7 +122,7 @@ class Integrity:
 
         Return whether that is enough to confirm it.
         """
-        if is_found and self.fits:
+        if is_found and self._fits:
             self.begin(max(self.odds, CONFIRMED), now)
         self.is_compared |= self.odds >= CONFIRMED and self._is_explained
         return self.confirms(now)
@@ -133,22 +134,18 @@ class Integrity:
         self, result: ScanResult, walls: Verdict, visibility: Visibility, now: float
     ) -> set[int] | None:
         """Add a scan's evidence. Return the absent landmarks, if they were looked for."""
-        habit, findings = self._habit(result), Findings.of(result, self._map, walls)
+        habit, seen = self._habit(result), Agreement.of(result, self._map, walls)
         seconds = min(abs(result.time - habit.judged_at), MEMORY)
-        habit.judged_at, matches = result.time, len(findings.matched)
+        habit.judged_at, matches = result.time, len(seen.matched)
         if self.is_compared and now >= self._supported_at + self._patience:
             self.begin(min(self.odds, GIVEN), now)
-        unusual = max(findings.shortfall - habit.shortfall, 0.0)
-        absent = self._absent(result, findings, visibility, habit, now)
-        is_shifted = min(len(absent or ()), findings.strays) >= max(2, matches / 3)
+        unusual = max(seen.shortfall - habit.shortfall, 0.0)
+        absent = self._absent(result, seen, visibility, habit, now)
+        is_shifted = min(len(absent or ()), seen.strays) >= max(2, matches / 3)
         self.has_slumped = is_shifted or unusual > LEAD + MATCH * matches / 2
 
-        # Among more strays than usual, a match is likelier to be chance.
-        worth = matches / (matches + unusual / MATCH) if matches and not walls.total else 1.0
         weight = seconds / MEMORY
-        evidence = weight * walls.evidence
-        evidence += self._spend(findings.matched, weight * worth * MATCH, worth * MOST_FOR)
-        evidence += self._spend(findings.misplaced, -weight * MOST_AGAINST, -MOST_AGAINST)
+        evidence = weight * walls.evidence + self._for_landmarks(seen, unusual, weight)
         if absent:
             # Only a lidar that has seen landmarks can tell that none is there, and not just hidden.
             can_tell = result.observations.outlines and habit.has_matched
@@ -160,28 +157,35 @@ class Integrity:
         if self.odds == SUREST:
             self._spent.clear()
         on_walls = walls.hits > PLAUSIBLE_SHARE * walls.total
-        self.fits = on_walls or matches >= max(findings.strays, 1)
+        self._fits = on_walls or matches >= max(seen.strays, 1)
         if self.odds >= CONFIRMED and (matches or walls.hits >= LEAST_BEAMS):
             self._supported_at, self._is_explained = now, on_walls or matches > 0
             self._patience = CONFIRMATION_TIME
-        elif findings.strays and unusual >= MATCH / 2:
+        elif seen.strays and unusual >= MATCH / 2:
             self._patience = CHALLENGED_TIME
         if self.confirms(now):
-            habit.learn(findings, seconds)
+            habit.learn(seen, seconds)
         return absent
 
+    def _for_landmarks(self, seen: Agreement, unusual: float, weight: float) -> float:
+        """Among more strays than usual, a match is likelier to be chance."""
+        matches = len(seen.matched)
+        worth = matches / (matches + unusual / MATCH) if matches and not seen.walls.total else 1.0
+        evidence = self._spend(seen.matched, weight * worth * MATCH, worth * MOST_FOR)
+        return evidence + self._spend(seen.misplaced, -weight * MOST_AGAINST, -MOST_AGAINST)
+
     def _absent(
-        self, result: ScanResult, found: Findings, visibility: Visibility, habit: Habit, now: float
+        self, result: ScanResult, seen: Agreement, visibility: Visibility, habit: Habit, now: float
     ) -> set[int] | None:
         """Look for what is missing only when it may matter, as that takes a while."""
         is_routine = abs(result.time - habit.audited_at) >= AUDIT_PERIOD
-        is_usual = self.odds == SUREST and 2 * len(found.matched) >= habit.matches
+        is_usual = self.odds == SUREST and 2 * len(seen.matched) >= habit.matches
         if not len(self._map) or (is_usual and not is_routine) or visibility.is_blind:
             return None
-        absent = visibility.absent(self._map, result.base, result.covariance) - found.matched
+        absent = visibility.absent(self._map, result.base, result.covariance) - seen.matched
         if is_routine and self.confirms(now):
             habit.audited_at = result.time
-            habit.count(len(found.matched), len(absent) if found.matched else 0)
+            habit.count(len(seen.matched), len(absent) if seen.matched else 0)
         return absent
 
     def _spend(self, landmarks: set[int], evidence: float, most: float) -> float:
