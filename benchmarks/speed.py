@@ -107,7 +107,10 @@ def time_track(lines: int, scratch: Path) -> None:
 
 
 def time_localizer(landmarks: int) -> tuple[float, float]:
-    """Return the seconds for a scan and for an odometry reading, with far landmarks added."""
+    """Return the seconds for each scan in all, and for the median odometry reading.
+
+    A scan may wait for its odometry, and its work is then done in that call.
+    """
     scenario = make_scenario("yard", SEED)
     near = scenario.landmark_map.landmarks
     far = np.random.default_rng(SEED).uniform(100, 2000, (landmarks - len(near), 2)).tolist()
@@ -122,7 +125,7 @@ def time_localizer(landmarks: int) -> tuple[float, float]:
             start = time.perf_counter()
             (localizer.add_odometry if is_odometry[index] else localizer.add_scan)(reading)
             least[index] = min(least[index], time.perf_counter() - start)
-    return least[~is_odometry].mean(), least[is_odometry].mean()
+    return least.sum() / np.count_nonzero(~is_odometry), np.median(least[is_odometry])
 
 
 def main(recordings: list[Path]) -> None:
@@ -136,7 +139,9 @@ def main(recordings: list[Path]) -> None:
             time_track(lines, Path(name))
         for folder in filter(Path.is_dir, recordings):
             time_replay(folder, f"`{folder.name}`", Path(name))
-    print("\n| `Localizer` | A scan | An odometry reading |\n| --- | --- | --- |")
+    print(
+        "\n| `Localizer` | A scan, with its odometry | An odometry reading |\n| --- | --- | --- |"
+    )
     for landmarks in MAP_SIZES:
         scan, odometry = time_localizer(landmarks)
         print(f"| {landmarks:,} landmarks | {scan * 1e6:.0f} µs | {odometry * 1e6:.0f} µs |")
