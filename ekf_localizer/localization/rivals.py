@@ -47,7 +47,7 @@ class Rivals:
     @property
     def standing(self) -> Standing:
         """How the prior has fared."""
-        return min(search.standing for search in self._searches)
+        return min((search.standing for search in self._searches), default=Standing.UNBEATEN)
 
     def add(
         self, result: ScanResult, visibility: Visibility, needed: float, prior: Gaussian | None

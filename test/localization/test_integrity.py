@@ -185,3 +185,9 @@ def test_walls_that_fit_outweigh_posts_that_are_all_gone():
         for reading, other in zip(scenario.readings(), HALL.readings(), strict=True)
     )
     assert states(drive(scenario, readings=readings)[1]) == [DEAD_RECKONING, TRACKING]
+
+
+def test_a_pose_that_is_given_before_there_is_a_map_is_dead_reckoned():
+    localizer = Localizer(LandmarkMap([]))
+    localizer.set_pose(YARD.initial_pose)
+    assert states(feed(localizer, replace(YARD, duration=1.0).readings())) == [DEAD_RECKONING]
