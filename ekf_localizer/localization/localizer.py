@@ -73,10 +73,8 @@ class Localizer:
         elif not self._supervisor.timeline.add_odometry(odometry):
             return None
         self._apply_scans(self._supervisor)
-        timeline, estimate = (
-            self._supervisor.timeline,
-            Estimate(odometry.stamp, *self._supervisor.estimate()),
-        )
+        timeline = self._supervisor.timeline
+        estimate = Estimate(odometry.stamp, *self._supervisor.estimate())
         if estimate.state is not State.LOST and not timeline.matching:
             return None
         if not with_velocity:

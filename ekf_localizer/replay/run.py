@@ -178,7 +178,7 @@ class Recorder:
             self._landmarks.fromlist(result.landmarks.tolist())
             if self._map.walls and self._state is not State.LOST:
                 self._sample.add(result, self._velocity)
-            if result.covariance is not None and self._state in SERVED:
+            if self._state in SERVED:
                 (xx, xy), (_, yy) = result.covariance[:2, :2].tolist()
                 largest = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
                 self._fixes.fromlist([result.base.x, result.base.y, math.sqrt(largest)])

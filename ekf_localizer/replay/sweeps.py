@@ -58,11 +58,7 @@ class SweepSample:
         outlines, kept = result.raw.outlines, self._kept[result.raw.sensor]
         if kept and abs(result.raw.stamp - kept[-1].scan.stamp) < self._period:
             return
-        if (
-            not outlines
-            or result.covariance is None
-            or result.covariance[:2, :2].trace() > LOOSEST**2
-        ):
+        if not outlines or result.covariance[:2, :2].trace() > LOOSEST**2:
             return
         kept.append(Sweep(outlines.scan, result.base, result.observations.mount, velocity))
         if len(kept) > MOST_SWEEPS:

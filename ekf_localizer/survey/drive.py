@@ -137,7 +137,7 @@ def _guided(readings: Iterable[Reading], guide: Localizer, fixes: Fixes) -> Iter
         elif isinstance(reading, Scan):
             guide.add_scan(reading)
         for result in guide.take_results():
-            if guide.state is State.TRACKING and result.covariance is not None:
+            if guide.state is State.TRACKING:
                 fixes[result.raw.stamp, result.raw.sensor] = result.base, result.covariance
         yield reading
 
