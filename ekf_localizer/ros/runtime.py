@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import rclpy
+from rclpy import utilities
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
 from ekf_localizer.errors import InputError
@@ -48,9 +47,12 @@ def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> Tim
 
 @contextmanager
 def ros_executor(arguments: list[str] | None = None) -> Iterator[Executor]:
-    """Start ROS for this process, leaving signals to the caller. Use `spin_once`, not `spin`."""
+    """Start ROS for this process, leaving signals to the caller. Use `spin_once`, not `spin`.
+
+    `rclpy.shutdown` would restore the default handlers for a moment, in which a signal kills.
+    """
     try:
-        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+        utilities.get_default_context().init(arguments)
     except RuntimeError as error:
         reason = str(error).partition(", at ")[0]  # What follows is a place in rcl's source.
         raise InputError(f"{reason}. Check the ROS arguments and the parameter file.") from error
@@ -62,4 +64,4 @@ def ros_executor(arguments: list[str] | None = None) -> Iterator[Executor]:
         executor.shutdown()
         for node in nodes:
             node.destroy_node()
-        rclpy.shutdown()
+        utilities.shutdown()

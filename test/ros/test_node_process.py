@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -17,6 +18,9 @@ def test_a_signal_under_load_ends_it_cleanly_even_if_repeated(start, number):
         rig.robot.send(sent)
         if count > 100:
             rig.process.send_signal(number)
+    deadline = time.monotonic() + PATIENCE
+    while rig.process.poll() is None and time.monotonic() < deadline:  # Every moment is tried.
+        rig.process.send_signal(number)
     assert rig.process.wait(PATIENCE) == 0
     assert "Traceback" not in rig.log
 
