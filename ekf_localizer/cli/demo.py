@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     check_output_folder(arguments.output)
-    scenario = make_scenario()
+    scenario = make_scenario("walled_yard")
     pipeline = Pipeline(scenario.landmark_map, Parameters(wheelbase=scenario.wheelbase))
     record = replay_scenario(scenario, pipeline)
     if find_spec("rclpy"):
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     summary = summarize(record, pipeline)
     with staged_together(arguments.output) as scratch:
         write_results(scratch, record, summary)
-        write_report(scratch, record, summary, "The demo: a simulated car in a yard")
+        write_report(scratch, record, summary, "The demo: a simulated car among walls and posts")
     warn(summary.findings)
     print(*describe(summary), f"The results are in {arguments.output}.", sep="\n")
     return 0 if summary.found_pose else NO_POSE_FOUND

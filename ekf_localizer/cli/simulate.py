@@ -38,8 +38,8 @@ def run(arguments: argparse.Namespace) -> int:
         *("--initial-pose", *(f"{value:.3f}" for value in scenario.initial_pose)),
         *("-p", f"wheelbase:={scenario.wheelbase}"),
     ]
-    count = len(scenario.landmark_map)
-    mapped = f"{count} landmarks" if count else f"{len(scenario.mapped_walls)} walls"
+    counts = {"landmark": len(scenario.landmark_map), "wall": len(scenario.mapped_walls)}
+    mapped = " and ".join(f"{n} {kind}{'s' * (n > 1)}" for kind, n in counts.items() if n)
     print(
         f"Wrote {scenario.duration:g} s among {mapped} to {folder}.",
         f"To localize in it:\n  {shlex.join(map(str, replay))}",

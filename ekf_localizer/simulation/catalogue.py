@@ -39,6 +39,11 @@ def _yard(random: Generator) -> Scenario:
     return Scenario(site, route, duration=25.0)
 
 
+def _walled_yard(random: Generator) -> Scenario:
+    """The yard, on a map that also holds the walls round it."""
+    return replace(_yard(random), mapped_walls=tuple(Site((), walls=YARD.walls()).outlines()))
+
+
 def _cone_track(random: Generator) -> Scenario:
     """A racing car at up to 20 m/s between two rows of plain cones."""
     route = Route(layout.winding_loop(75.0, 55.0, 0.06, random), 20.0, 4.0, surge=0.08)
@@ -129,6 +134,7 @@ def _hall(random: Generator) -> Scenario:
 
 SCENARIOS: dict[str, Callable[[Generator], Scenario]] = {
     "yard": _yard,
+    "walled_yard": _walled_yard,
     "warehouse": _warehouse,
     "cone_track": _cone_track,
     "tape_aisle": _tape_aisle,
