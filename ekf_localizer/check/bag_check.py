@@ -102,7 +102,8 @@ def _try_surveying(bag: Bag, roles: Mapping[str, Role], parameters: Parameters) 
     """Tell posts from the legs and corners that pass for them in single scans."""
     kept, share = 0, 0.0
     with suppress(NoLandmarksError):
-        drive = next(legs(read_readings(bag, roles, Intake(parameters)), lambda _: True))
+        readings = read_readings(bag, roles, Intake(parameters))
+        drive = next(legs(readings, parameters, must_close=False))
         result = survey(drive, parameters)
         kept, share = len(result.landmark_map), 1 - len(result.left_out) / len(drive.sightings.ids)
     fact = f"{100 * share:.0f} % of the detections are of {kept:,} things that a survey would keep"

@@ -46,26 +46,20 @@ class _Placing(NamedTuple):
 
 
 def anchor(
-    drive: Drive,
-    followed: Followed,
-    existing: LandmarkMap,
-    given: Pose | None,
-    parameters: Parameters,
+    drive: Drive, existing: LandmarkMap, given: Pose | None, parameters: Parameters
 ) -> tuple[Pose, Anchors]:
     """Return the start in the existing map, and that map's landmarks as seen from the start."""
-    typed = None if given is None else _place(drive, followed, existing, given, 0)
+    typed = None if given is None else _place(drive, existing, given, 0)
     if typed is not None and typed.shared >= min(SURE_SHARED, len(existing)):
         return typed[:2]
-    found = list(_searched(drive, followed, existing, parameters))
+    found = list(_searched(drive, existing, parameters))
     best = _clear_leader(found, min(SURE_SHARED, len(existing))) or typed
     if best is None:
         raise InputError(f"The drive cannot be placed in the existing map beyond doubt. {REMEDY}")
     return best[:2]
 
 
-def guided(
-    drive: Drive, followed: Followed, existing: LandmarkMap
-) -> tuple[Pose, Anchors, Followed]:
+def guided(drive: Drive, existing: LandmarkMap) -> tuple[Pose, Anchors, Followed]:
     """As `anchor`, by the drive's fixes. Also return what was followed, laid along those."""
     keys = ((look.stamp, look.sensor) for look in drive.looks)
     found = {index: drive.fixes[key] for index, key in enumerate(keys) if key in drive.fixes}
@@ -74,6 +68,7 @@ def guided(
             "The drive cannot be placed among the walls of the existing map. Check that the map "
             "is of this site. Then say where the drive starts with --initial-pose."
         )
+    followed = drive.followed
     looks, own = np.array(list(found)), followed.poses
     start = found[looks[0]][0].compose(Pose(*own[looks[0]]).inverse())
     fixes = np.array([pose.relative_to(start) for pose, _ in found.values()])
@@ -105,13 +100,11 @@ def require_agreement(confirmed: Booleans, missing: Booleans) -> None:
         )
 
 
-def _place(
-    drive: Drive, followed: Followed, existing: LandmarkMap, pose: Pose, look: int
-) -> _Placing:
+def _place(drive: Drive, existing: LandmarkMap, pose: Pose, look: int) -> _Placing:
     """Try the drive with the base at `pose` in the map at one look."""
-    start = pose.compose(Pose(*followed.poses[look].tolist()).inverse())
+    start = pose.compose(Pose(*drive.followed.poses[look].tolist()).inverse())
     anchors = _anchors(existing, start)._replace(placed_at=look)
-    labels = close_loops(drive, followed, anchors)
+    labels = close_loops(drive, drive.followed, anchors)
     labels[labels >= len(existing)] = UNMATCHED
     return _Placing(start, anchors, labels, len(np.unique(labels[labels != UNMATCHED])))
 
@@ -124,20 +117,18 @@ def _clear_leader(placings: list[_Placing], least_shared: int) -> _Placing | Non
     return None if any(map(leader.contradicts, rivals)) else leader
 
 
-def _searched(
-    drive: Drive, followed: Followed, existing: LandmarkMap, parameters: Parameters
-) -> Iterator[_Placing]:
+def _searched(drive: Drive, existing: LandmarkMap, parameters: Parameters) -> Iterator[_Placing]:
     """Yield what the global search finds: at most one in each part of the drive."""
     finder, resume = None, 0
     for index, look in enumerate(drive.looks):
         if index < resume or not len(look):
             continue
         if finder is None:
-            belief = followed.belief.at(look.stamp, drive.odometer)
+            belief = drive.followed.belief.at(look.stamp, drive.odometer)
             finder = Finder(existing, belief, drive.odometer, parameters)
         is_usable = [id_ == NO_ID or id_ in existing.index_of_id for id_ in look.ids.tolist()]
         if fix := finder.add(look.only(is_usable), None, SEARCH_EVIDENCE):
-            yield _place(drive, followed, existing, Pose(*fix.mean.tolist()), index)
+            yield _place(drive, existing, Pose(*fix.mean.tolist()), index)
             finder, resume = None, index + len(drive.looks) // SEARCHES
 
 

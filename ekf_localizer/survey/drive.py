@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +18,21 @@ from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import State
 from ekf_localizer.measurements.posts import nominal_variances
 from ekf_localizer.motion.odometer import Odometer
+from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
+from ekf_localizer.survey.following import Followed, Follower, Ground
 
 LEAST_MOTION = 0.03  # m plus rad; a scan from the same place tells nothing new
+STRIDE = 1.0  # The same on ground that has been passed often, among plenty of landmarks.
+FULL_PASSES, PLENTY = 2, 10
 LONGEST_STEP = 0.5  # s between two poses; short enough to be one arc
 MOST_POSES = 300_000
 ODOMETRY_BYTES, LOOK_BYTES, SIGHTING_BYTES = 1_400, 16_000, 1_700  # at the solver's peak
 LEG_BYTES, MOST_BYTES = 100e6, 4e9
-LEG_SHARE = 0.75  # of what has been read. The rest begins the next leg, so that none is short.
-GROWTH = 1.25  # from one attempt to end a leg to the next
+WAITING_SHARE, LEAST_WAIT = 0.25, 2.0
+"""Of a leg's time, and in s, for which looks wait. So late ones fit in, and no leg is short."""
+GROWTH = 1.1  # from one attempt to end a leg to the next
+RUN_UP = 1.0  # s of odometry from before a leg, for its first sweeps
 
 Reading = Odometry | Gyro | Scan | Observations
 Fixes = dict[tuple[float, str], tuple[Pose, Floats]]
@@ -76,56 +81,160 @@ class Drive:
     """Where each look's sightings begin, and where the last one's end."""
     notes: list[str]
     fixes: Fixes
+    followed: Followed
 
     def rows(self, look: int) -> slice:
         return slice(self.starts[look], self.starts[look + 1])
 
-
-def gather(readings: Iterable[Reading], guide: Localizer | None = None) -> Drive:
-    """Return the whole drive as one leg."""
-    return next(legs(readings, lambda _: False, guide))
+    def without(self, ids: set[int], parameters: Parameters) -> Drive:
+        """Return the drive as it is followed when the things with these ids are ignored."""
+        follower = Follower(self.looks[0].stamp, self.odometer, parameters, ids)
+        for look in filter(len, self.looks):
+            follower.meet(look)
+        for look in self.looks[1:]:
+            follower.add(look)
+        return replace(self, followed=follower.finish())
 
 
 def legs(
-    readings: Iterable[Reading], may_end: Callable[[Drive], bool], guide: Localizer | None = None
+    readings: Iterable[Reading],
+    parameters: Parameters,
+    guide: Localizer | None = None,
+    must_close: bool = True,
 ) -> Iterator[Drive]:
-    """Detect whatever may be a landmark, and yield a long drive in legs that fit the memory.
+    """Detect and follow whatever may be a landmark. Yield a long drive in legs that fit the memory.
 
     The readings may come late, twice or out of order. A `guide` is given them too, for its fixes.
     """
-    detectors, fixes = dict[str, Detector](), Fixes()
-    held: list[Odometry | Observations] = []
-    size, due = 0, LEG_BYTES
-
-    def tabulate(count: int) -> Drive:
-        notes = [note for detector in detectors.values() for note in detector.notes]
-        return _tabulate(held[:count], notes, fixes)
-
-    for reading in _thinned(_guided(readings, guide, fixes) if guide else readings):
-        if isinstance(reading, Scan):
-            if reading.sensor not in detectors:
-                detectors[reading.sensor] = Detector(None)
-            reading = _lightened(detectors[reading.sensor].detect(reading))
-        held.append(reading)
-        size += _bytes(reading)
-        _check_size(size > MOST_BYTES)
-        if size > due:
-            count, due = int(LEG_SHARE * len(held)), GROWTH * due
-            with suppress(NoLandmarksError):  # They may be yet to come.
-                if may_end(leg := tabulate(count)):
-                    yield leg
-                    for key in [key for key in fixes if key[0] < leg.looks[-1].stamp]:
-                        del fixes[key]
-                    del held[:count]
-                    size, due = sum(map(_bytes, held)), LEG_BYTES
-                del leg
-    yield tabulate(len(held))
+    fixes, waiting, waiting_bytes = Fixes(), list[tuple[float, int, Scan | Observations]](), 0
+    leg, due = _Leg(parameters, {}, Ground()), LEG_BYTES
+    for arrival, reading in enumerate(_guided(readings, guide, fixes) if guide else readings):
+        if isinstance(reading, Odometry):
+            leg.add_odometry(reading)
+        elif not isinstance(reading, Gyro):
+            heapq.heappush(waiting, (reading.stamp, arrival, reading))
+            waiting_bytes += _bytes(reading)
+        while waiting and waiting[0][0] < leg.settled:
+            waiting_bytes -= _bytes(waiting[0][2])
+            leg.add_look(heapq.heappop(waiting)[2])
+        _check_size(leg.size + waiting_bytes > MOST_BYTES)
+        if leg.size + waiting_bytes > due:
+            due *= GROWTH
+            if leg.follower and (not must_close or leg.follower.repeats_itself()):
+                yield leg.tabulate(fixes)
+                leg, due = leg.successor(leg.follower.belief.time), LEG_BYTES
+    while waiting:
+        leg.add_look(heapq.heappop(waiting)[2])
+    leg.drive_to_the_end()
+    yield leg.tabulate(fixes)
 
 
-def _bytes(reading: Odometry | Observations) -> int:
-    if isinstance(reading, Odometry):
-        return ODOMETRY_BYTES
-    return LOOK_BYTES // (1 if reading.outlines else 2) + SIGHTING_BYTES * len(reading)
+class _Leg:
+    """A drive in the making. It takes looks by stamp, and keeps those that tell something new."""
+
+    def __init__(
+        self, parameters: Parameters, detectors: dict[str, Detector], ground: Ground
+    ) -> None:
+        self._parameters, self._detectors, self._ground = parameters, detectors, ground
+        self._odometer, self._odometry = Odometer(), list[Odometry]()
+        self._looks = list[Observations]()
+        self._strides: dict[str, tuple[float, float]] = {}
+        """By sensor, the stamp of its last look and the motion after which another is due."""
+        self._start, self._end, self.size = math.inf, -math.inf, 0
+        self.follower: Follower | None = None
+        """None until something is sighted."""
+
+    @property
+    def settled(self) -> float:
+        """The stamp up to which looks need wait no longer."""
+        return self._end - max(WAITING_SHARE * (self._end - self._start), LEAST_WAIT)
+
+    def add_odometry(self, odometry: Odometry) -> None:
+        if self._odometer.add(odometry):
+            self._odometry.append(odometry)
+            self._start = min(self._start, odometry.stamp)
+            self._end = max(self._end, odometry.stamp)
+            self.size += ODOMETRY_BYTES
+
+    def add_look(self, reading: Scan | Observations) -> None:
+        if not self._is_due(reading):
+            return
+        look = self._detected(reading) if isinstance(reading, Scan) else reading
+        self._strides[look.sensor] = look.stamp, LEAST_MOTION
+        if len(look) and not self.follower:
+            self.follower = Follower(self._start, self._odometer, self._parameters, set())
+            self._looks.append(Observations.from_points(self._start, [], sensor=look.sensor))
+        if self.follower and (len(look) or look.sensor in self.follower.belief.sensors):
+            self.follower.meet(look)
+            tracks = self._follow(self.follower, look)
+            if self._ground.visit(self.follower.belief.pose) > FULL_PASSES and tracks >= PLENTY:
+                self._strides[look.sensor] = look.stamp, STRIDE
+
+    def drive_to_the_end(self) -> None:
+        if self.follower:
+            self._follow(self.follower, replace(self._looks[0], stamp=self._end))
+
+    def successor(self, start: float) -> _Leg:
+        self._ground.begin_leg()
+        leg = _Leg(self._parameters, self._detectors, self._ground)
+        for odometry in self._odometry:
+            if odometry.stamp > start - RUN_UP:
+                leg.add_odometry(odometry)
+        leg._start = start
+        return leg
+
+    def tabulate(self, fixes: Fixes) -> Drive:
+        """Return the leg so far, for which its fixes are taken out of `fixes`."""
+        if not self.follower:
+            raise NoLandmarksError("Nothing like a landmark was observed while there was odometry")
+        looks = self._looks
+        names, sensors = np.unique([look.sensor for look in looks], return_inverse=True)
+        parts = [_sightings(index, look) for index, look in enumerate(looks) if len(look)]
+        return Drive(
+            self._odometer,
+            looks,
+            names.tolist(),
+            sensors,
+            Sightings(*map(np.concatenate, zip(*parts, strict=True))),
+            np.cumsum([0, *map(len, looks)]),
+            [note for detector in self._detectors.values() for note in detector.notes],
+            {key: fixes.pop(key) for key in list(fixes) if key[0] <= looks[-1].stamp},
+            self.follower.finish(),
+        )
+
+    def _is_due(self, reading: Scan | Observations) -> bool:
+        """Refuse what odometry does not cover, and what is taken from where the last look was."""
+        newest = self._looks[-1].stamp if self._looks else self._start
+        if not self._start < reading.stamp < self._end or reading.stamp < newest:
+            return False
+        stamp, stride = self._strides.get(reading.sensor, (-math.inf, 0.0))
+        if reading.stamp - stamp >= 0.8 * LONGEST_STEP:
+            return True
+        ahead, left, turn = self._odometer.travel(stamp, reading.stamp)[:3]
+        return math.hypot(ahead, left) + abs(turn) >= stride
+
+    def _detected(self, scan: Scan) -> Observations:
+        if scan.sensor not in self._detectors:
+            self._detectors[scan.sensor] = Detector(None)
+        return _lightened(self._detectors[scan.sensor].detect(scan))
+
+    def _follow(self, follower: Follower, look: Observations) -> int:
+        """Keep a look, after empty ones in a long gap. Return how many steady tracks it shows."""
+        blank, since = self._looks[0], self._looks[-1].stamp
+        _check_size(look.stamp - blank.stamp > MOST_POSES * LONGEST_STEP)
+        steps = math.ceil((look.stamp - since) / LONGEST_STEP - 0.1)
+        for step in range(1, steps):
+            self._looks.append(replace(blank, stamp=since + (look.stamp - since) * step / steps))
+            follower.add(self._looks[-1])
+        self._looks.append(look)
+        self.size += _bytes(look)
+        return follower.add(look)
+
+
+def _bytes(look: Scan | Observations) -> int:
+    if isinstance(look, Scan):
+        return LOOK_BYTES + 2 * look.ranges.nbytes
+    return LOOK_BYTES // (1 if look.outlines else 2) + SIGHTING_BYTES * len(look)
 
 
 def _guided(readings: Iterable[Reading], guide: Localizer, fixes: Fixes) -> Iterator[Reading]:
@@ -139,25 +248,6 @@ def _guided(readings: Iterable[Reading], guide: Localizer, fixes: Fixes) -> Iter
         for result in guide.take_results():
             if guide.state is State.TRACKING:
                 fixes[result.raw.stamp, result.raw.sensor] = result.base, result.covariance
-        yield reading
-
-
-def _thinned(readings: Iterable[Reading]) -> Iterator[Odometry | Scan | Observations]:
-    """Leave out the scans taken from where their sensor has just looked."""
-    motion, newest = 0.0, math.inf
-    last_looks: dict[str, tuple[float, float]] = {}
-    for reading in readings:
-        if isinstance(reading, Gyro):
-            continue
-        if isinstance(reading, Odometry):
-            pace = math.hypot(reading.speed, reading.lateral_speed) + abs(reading.yaw_rate)
-            motion += pace * max(reading.stamp - newest, 0.0)
-            newest = reading.stamp
-        else:
-            stamp, motion_then = last_looks.get(reading.sensor, (-math.inf, 0.0))
-            if motion - motion_then < LEAST_MOTION and reading.stamp - stamp < 0.8 * LONGEST_STEP:
-                continue
-            last_looks[reading.sensor] = reading.stamp, motion
         yield reading
 
 
@@ -178,40 +268,6 @@ def _check_size(is_too_large: bool) -> None:
             f"The drive is too long to survey at once: the limit is {MOST_BYTES / 1e9:g} GB of "
             "memory. Survey it in parts, and extend the first part's map with --map."
         )
-
-
-def _spanning(odometer: Odometer, looks: list[Observations]) -> list[Observations]:
-    """Return the looks that odometry covers, with empty ones at its ends and in long gaps."""
-    first, last = (odometer.stamps[0], odometer.stamps[-1]) if odometer.stamps else (0.0, 0.0)
-    useful = {look.sensor for look in looks if len(look) and first < look.stamp < last}
-    looks = [look for look in looks if look.sensor in useful and first < look.stamp < last]
-    if not looks:
-        raise NoLandmarksError("Nothing like a landmark was observed while there was odometry")
-    _check_size(last - first > MOST_POSES * LONGEST_STEP)
-    blank = Observations.from_points(first, [], sensor=looks[0].sensor, mount=Pose())
-    spanning = [blank]
-    for before, after in pairwise([blank, *looks, replace(blank, stamp=last)]):
-        steps = math.ceil((after.stamp - before.stamp) / LONGEST_STEP - 0.1)
-        if steps > 1:
-            stamps = np.linspace(before.stamp, after.stamp, steps + 1)[1:-1].tolist()
-            spanning += [replace(blank, stamp=stamp) for stamp in stamps]
-        spanning.append(after)
-    return spanning
-
-
-def _tabulate(readings: list[Odometry | Observations], notes: list[str], fixes: Fixes) -> Drive:
-    odometer, by_stamp = Odometer(), {}
-    for reading in readings:
-        if isinstance(reading, Odometry):
-            odometer.add(reading)
-        else:
-            by_stamp[reading.stamp, reading.sensor] = reading
-    looks = _spanning(odometer, [by_stamp[key] for key in sorted(by_stamp)])
-    names, sensors = np.unique([look.sensor for look in looks], return_inverse=True)
-    parts = [_sightings(index, look) for index, look in enumerate(looks) if len(look)]
-    sightings = Sightings(*map(np.concatenate, zip(*parts, strict=True)))
-    starts = np.cumsum([0, *map(len, looks)])
-    return Drive(odometer, looks, names.tolist(), sensors, sightings, starts, notes, fixes)
 
 
 def _sightings(index: int, look: Observations) -> Sightings:

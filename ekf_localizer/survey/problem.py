@@ -173,8 +173,8 @@ class Solution:
 class Problem:
     """The drive, timed and de-skewed by one calibration, and linear in any change to that."""
 
-    def __init__(self, drive: Drive, assumed: Belief, wheelbase: float, values: Floats) -> None:
-        self.drive, self._assumed, self._wheelbase, self._values = drive, assumed, wheelbase, values
+    def __init__(self, drive: Drive, wheelbase: float, values: Floats) -> None:
+        self.drive, self._wheelbase, self._values = drive, wheelbase, values
         moments = [moment_of(drive, look, values) for look in range(len(drive.looks))]
         self.times = np.array([moment.time for moment in moments])
         self.velocities = np.array([moment.velocity for moment in moments])
@@ -187,7 +187,7 @@ class Problem:
 
     def retimed(self, solution: Solution) -> tuple[Problem, Solution]:
         """Return the problem by the solution's calibration, with the poses at its new times."""
-        problem = Problem(self.drive, self._assumed, self._wheelbase, solution.calibration.values)
+        problem = Problem(self.drive, self._wheelbase, solution.calibration.values)
         motions = self.velocities * (problem.times - self.times)[:, None]
         return problem, replace(solution, poses=compose(solution.poses, motions))
 
@@ -246,11 +246,13 @@ class Problem:
 
     def prior_term(self, solution: Solution, anchors: Anchors) -> Term:
         """Hold the start, and the calibration to what was assumed."""
-        state, states = self._assumed.state, calibration_states(self._assumed, self.drive)
-        assumed = state.mean[states]
+        drive, before, after = self.drive, self.drive.followed.assumed, self.drive.followed.belief
+        assumed = before.state.mean[calibration_states(before, drive)]
+        # A prior that the drive has contradicted is as wide as the filter has made it.
+        widths = after.state.prior_variances[calibration_states(after, drive)]
         residuals = np.append(-solution.poses[0], assumed - solution.calibration.values)
         columns = np.append(np.arange(3), solution.poses.size + np.arange(len(assumed)))
-        variances = np.append(anchors.start_variances, state.prior_variances[states])
+        variances = np.append(anchors.start_variances, widths)
         ones = np.ones((len(columns), 1, 1))
         return Term(residuals[:, None], ones, columns[:, None], variances[:, None])
 

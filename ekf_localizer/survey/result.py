@@ -13,13 +13,12 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.survey.anchoring import fit_to_path
-from ekf_localizer.survey.frames import compose, rotations
+from ekf_localizer.survey.frames import apply, compose, rotations
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 from ekf_localizer.survey.upkeep import Change
 
 POOR_ALIGNMENT = 0.25  # m
-
-
+PATH_STEP = 0.1  # s; a line between poses so close cuts no corner
 TEAR, TEAR_SIGMAS = 0.5, 10.0  # m by which one step differs from odometry's, and how surely
 POOR_FIT = 4.0  # times the nominal standard deviation
 ENOUGH_LANDMARKS = 3
@@ -32,7 +31,7 @@ LEAST_SHARED = 2  # landmarks; one leaves the heading open
 
 class Path(NamedTuple):
     times: Floats
-    """Ascending: one for each scan that was used, and more in long gaps."""
+    """Ascending: one for each scan that was used, and more between those that lie far apart."""
     poses: Floats
     """(n, 3), with the yaw unwrapped."""
     covariances: Floats
@@ -46,6 +45,20 @@ class Path(NamedTuple):
             poses=compose(np.array(frame), self.poses),
             covariances=rotation @ self.covariances @ rotation.T,
         )
+
+    def filled(self, velocities: Floats) -> Path:
+        """Return this path with more poses in its long steps, on cubics with these velocities."""
+        seconds, shifts = np.diff(self.times), np.diff(self.poses, axis=0)
+        parts = np.rint(seconds / PATH_STEP).clip(1).astype(np.int64)
+        step = np.arange(len(parts)).repeat(parts)
+        share = (np.arange(len(step)) - (parts.cumsum() - parts)[step]) / parts[step]
+        rates, share = apply(rotations(self.poses[:, 2]), velocities), share[:, None]
+        first, last = (seconds[:, None] * each - shifts for each in (rates[:-1], rates[1:]))
+        bulges = share * (1 - share) * ((1 - share) * first[step] - share * last[step])
+        path = Path._make(column[np.append(step, -1)] for column in self)
+        path.times[:-1] += share[:, 0] * seconds[step]
+        path.poses[:-1] += share * shifts[step] + bulges
+        return path
 
     def then(self, later: Path) -> Path:
         later = Path._make(column[later.times > self.times[-1]] for column in later)

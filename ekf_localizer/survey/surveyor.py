@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.clocks import odometry_lag
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import Parameters
@@ -20,7 +18,6 @@ from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.survey import groups
 from ekf_localizer.survey.anchoring import anchor, guided, require_agreement
 from ekf_localizer.survey.drive import Drive, NoLandmarksError, Reading, legs
-from ekf_localizer.survey.following import first_belief, follow, repeats_itself
 from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors, Calibration, Problem, Solution, calibration_states
 from ekf_localizer.survey.refinement import pull_together, refine, uncertainty
@@ -60,8 +57,6 @@ class _Draft(NamedTuple):
     anchors: Anchors
     start: Pose
     """In the map."""
-    belief: Belief
-    """The filter's, at the end of the drive."""
 
 
 def survey_readings(
@@ -72,8 +67,7 @@ def survey_readings(
 ) -> Survey:
     """Survey a drive of any length. Once it repeats itself, each further leg revises the map."""
     guide = Localizer(existing, parameters) if existing and existing.walls else None
-    drives = legs(readings, partial(repeats_itself, parameters=parameters), guide)
-    return survey(drives, parameters, existing, reflectors_only)
+    return survey(legs(readings, parameters, guide), parameters, existing, reflectors_only)
 
 
 def survey(
@@ -116,7 +110,7 @@ def _conclude(
     draft: _Draft, upkeep: Upkeep, parameters: Parameters, began: float
 ) -> tuple[Path, Floats, list[str]]:
     """Revise the map by one leg. Return its path, the sightings that are left out, and notes."""
-    problem, solution, anchors, start, _ = draft
+    problem, solution, anchors, start = draft
     landmarks, known, counts = describe(problem, solution), len(upkeep.map), solution.counts
     presences = presence(problem, solution, landmarks, _from_start(upkeep.map, start))
     if not len(anchors.fixes):
@@ -144,7 +138,7 @@ def _conclude(
         jump_notes(problem, solution, mapped, began),
     )
     left_out = start.transform(problem.points(solution)[~is_mapped])
-    return path.moved_to(start), left_out, [*notes[0], *notes[1]]
+    return path.filled(problem.velocities[looks]).moved_to(start), left_out, [*notes[0], *notes[1]]
 
 
 def _sampled(earlier: Floats, later: Floats) -> Floats:
@@ -157,7 +151,7 @@ def _from_start(known: LandmarkMap, start: Pose) -> list[Landmark]:
 
 def _lag(draft: _Draft, trusted_clock: str) -> float:
     """Return how far odometry trails the motion, by the refined latencies."""
-    belief = draft.belief.copy()
+    belief = draft.problem.drive.followed.belief.copy()
     belief.state.mean = belief.state.mean.copy()
     states = calibration_states(belief, draft.problem.drive)
     belief.state.mean[states] = draft.solution.calibration.values
@@ -179,7 +173,8 @@ def _best_draft(drive: Drive, parameters: Parameters, upkeep: Upkeep, start: Pos
     """Start again if a draft shows ids on the move."""
     roaming = earlier = upkeep.roaming
     for _ in range(MOST_ATTEMPTS):
-        draft = _draft(drive, parameters, roaming, upkeep.map, start)
+        followed = drive.without(roaming, parameters) if roaming else drive
+        draft = _draft(followed, parameters, upkeep.map, start)
         left_out, roaming = roaming, earlier | roaming_ids(draft.problem, draft.solution)
         if roaming == left_out:
             break
@@ -189,18 +184,13 @@ def _best_draft(drive: Drive, parameters: Parameters, upkeep: Upkeep, start: Pos
 
 
 def _draft(
-    drive: Drive,
-    parameters: Parameters,
-    roaming: set[int],
-    existing: LandmarkMap,
-    start: Pose | None,
+    drive: Drive, parameters: Parameters, existing: LandmarkMap, start: Pose | None
 ) -> _Draft:
-    assumed = first_belief(drive, parameters)
-    followed, anchors = follow(drive, assumed, parameters, roaming), Anchors()
+    followed, anchors = drive.followed, Anchors()
     if drive.fixes or (existing.walls and not len(existing)):
-        start, anchors, followed = guided(drive, followed, existing)
+        start, anchors, followed = guided(drive, existing)
     elif len(existing):
-        start, anchors = anchor(drive, followed, existing, start, parameters)
+        start, anchors = anchor(drive, existing, start, parameters)
     labels = close_loops(drive, followed, anchors)
     rows = np.flatnonzero(labels != UNMATCHED)
     if not len(rows):
@@ -210,9 +200,7 @@ def _draft(
     positions[: len(anchors.positions)] = anchors.positions
     calibration = Calibration.of(followed.belief, drive)
     solution = Solution(followed.poses, calibration, positions, np.full(count, np.nan), labels)
-    # A prior that the drive has contradicted is as wide as the filter has made it.
-    assumed.state.prior_variances = followed.belief.state.prior_variances
-    problem = Problem(drive, assumed, parameters.wheelbase, calibration.values)
+    problem = Problem(drive, parameters.wheelbase, calibration.values)
     solution = with_radii(problem, keep(solution, solution.counts > 0, anchors), anchors)
     problem, solution = refine(problem, pull_together(problem, solution, anchors), anchors)
-    return _Draft(problem, solution, anchors, start or Pose(), followed.belief)
+    return _Draft(problem, solution, anchors, start or Pose())

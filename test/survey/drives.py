@@ -7,9 +7,15 @@ import numpy as np
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations
 from ekf_localizer.simulation.catalogue import make_scenario
-from ekf_localizer.survey.drive import gather
+from ekf_localizer.survey.drive import legs
+
+
+def gather(readings, parameters=None):
+    (drive,) = legs(readings, parameters or Parameters())
+    return drive
 
 
 def yard(**changes):

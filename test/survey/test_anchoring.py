@@ -10,9 +10,8 @@ from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.odometer import Odometer
-from ekf_localizer.survey.drive import gather
 from ekf_localizer.survey.surveyor import survey, survey_readings
-from test.survey.drives import everything, sighted, yard, yard_drive
+from test.survey.drives import everything, gather, sighted, yard, yard_drive
 
 UTM = Pose(500_000.0, 5_400_000.0, 2.0)
 

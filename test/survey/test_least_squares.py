@@ -3,12 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.survey.drive import gather
-from ekf_localizer.survey.following import first_belief
 from ekf_localizer.survey.least_squares import Solver, Term
 from ekf_localizer.survey.problem import Calibration, Problem, Solution
-from test.survey.drives import yard
+from test.survey.drives import gather, yard
 
 SIZE = 12
 ORDER = np.random.default_rng(1).permutation(SIZE)
@@ -52,9 +49,9 @@ def test_the_redundancies_add_up_to_the_degrees_of_freedom(term):
 def test_the_jacobians_agree_with_finite_differences(name):
     scenario = yard(duration=1.0)
     drive = gather(replace(scenario, route=replace(scenario.route, departure=-3.0)).readings())
-    assumed, random = first_belief(drive, Parameters()), np.random.default_rng(0)
+    assumed, random = drive.followed.assumed, np.random.default_rng(0)
     calibration = Calibration.of(assumed, drive)
-    problem = Problem(drive, assumed, 0.0, calibration.values)
+    problem = Problem(drive, 0.0, calibration.values)
     poses, positions = random.normal(size=(len(drive.looks), 3)), random.normal(0, 9, (4, 2))
     labels = random.integers(4, size=len(drive.sightings.ids))
     solution = Solution(poses, calibration, positions, np.full(4, 0.1), labels)

@@ -3,9 +3,9 @@ import pytest
 from benchmarks.search import Restarts
 from benchmarks.survey import map_error, survey_recording
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.survey.drive import gather
 from ekf_localizer.survey.surveyor import survey
 from test.shared_data import shared
+from test.survey.drives import gather
 
 
 @pytest.mark.parametrize(

@@ -23,10 +23,9 @@ from ekf_localizer.simulation.route import Route
 from ekf_localizer.simulation.scenario import Carry, Scenario
 from ekf_localizer.simulation.site import Site, Wall
 from ekf_localizer.survey import drive
-from ekf_localizer.survey.drive import NoLandmarksError, gather
-from ekf_localizer.survey.following import first_belief, follow
-from ekf_localizer.survey.surveyor import survey
-from test.survey.drives import everything, sighted, yard, yard_drive
+from ekf_localizer.survey.drive import NoLandmarksError
+from ekf_localizer.survey.surveyor import survey, survey_readings
+from test.survey.drives import everything, gather, sighted, yard, yard_drive
 
 
 @pytest.fixture(scope="module")
@@ -192,12 +191,12 @@ def test_ids_are_kept_and_another_vehicle_is_left_out():
 
 def test_the_ranges_set_the_scale_unless_their_own_is_given():
     scenario = yard()
-    stretched = gather(
+    stretched = [
         replace(each, ranges=1.02 * each.ranges) if isinstance(each, Observations) else each
         for each in sighted(scenario)
-    )
+    ]
     given = Parameters(sensors={"sensor": SensorErrors(range_scale=1.02)})
-    maps = [survey(stretched, each).landmark_map for each in (Parameters(), given)]
+    maps = [survey_readings(stretched, each).landmark_map for each in (Parameters(), given)]
     sizes = [rms(each.positions - each.positions.mean(axis=0)) for each in maps]
     true = scenario.landmark_map.positions
     assert np.divide(sizes, rms(true - true.mean(axis=0))) == pytest.approx([1.02, 1], abs=0.002)
@@ -212,7 +211,7 @@ def test_a_long_loop_is_closed_though_following_alone_drifts():
     scenario = Scenario(site, route, duration=95.0, odometer=odometer)
     loop = gather(sighted(scenario, reach=10.0, noise=0.05))
 
-    alone = follow(loop, first_belief(loop, Parameters()), Parameters(), set()).poses[-1, :2]
+    alone = loop.followed.poses[-1, :2]
     end = scenario.truth([loop.looks[-1].stamp])[0, :2]
     assert np.hypot(*(scenario.initial_pose.transform(alone) - end)) > 1.0
     result = survey(loop, from_true_start(scenario))

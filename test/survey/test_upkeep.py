@@ -7,10 +7,9 @@ import pytest
 from benchmarks.survey import from_true_start, map_error, rms
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.survey import drive
-from ekf_localizer.survey.drive import gather, legs
-from ekf_localizer.survey.following import repeats_itself
+from ekf_localizer.survey.drive import legs
 from ekf_localizer.survey.surveyor import survey
-from test.survey.drives import everything, sighted, yard, yard_drive
+from test.survey.drives import everything, gather, sighted, yard, yard_drive
 
 SITE = everything(yard())
 START = from_true_start(yard())
@@ -87,7 +86,7 @@ def laps(duration):
 def test_a_long_drive_comes_in_legs_that_do_not_grow_and_gives_one_map_and_path(monkeypatch):
     monkeypatch.setattr(drive, "LEG_BYTES", 4e6)
     scenario, readings = laps(280.0)
-    drives = list(legs(readings, lambda leg: repeats_itself(leg, START)))
+    drives = list(legs(readings, START))
     assert max(np.ptp(each.odometer.stamps) for each in drives) < 100
     result = survey(drives, START)
     error, path = map_error(result.landmark_map, scenario.landmark_map), result.path
@@ -96,8 +95,19 @@ def test_a_long_drive_comes_in_legs_that_do_not_grow_and_gives_one_map_and_path(
     assert rms(path.poses[:, :2] - scenario.truth(path.times)[:, :2]) < 0.06
 
 
+def test_ground_that_has_been_passed_often_takes_fewer_scans_and_the_path_is_as_true():
+    scenario = yard(duration=100.0, odometer=replace(yard().odometer, rate=20.0))
+    laps = gather(sighted(scenario, reach=20.0, noise=0.005, rate=8.0))
+    stamps = np.array([look.stamp for look in laps.looks]) - scenario.start_stamp
+    first_lap, last_lap = np.histogram(stamps, [5, 20, 85, 100])[0][::2]
+    assert first_lap == 15 * 8 > 2 * last_lap
+    path, between = survey(laps, START).path, scenario.start_stamp + np.arange(85, 99, 0.03)
+    places = np.transpose([np.interp(between, path.times, axis) for axis in path.poses.T[:2]])
+    assert rms(places - scenario.truth(between)[:, :2]) < 0.01
+
+
 def test_a_leg_does_not_end_before_its_loop_is_closed(monkeypatch):
     monkeypatch.setattr(drive, "LEG_BYTES", 5e5)
-    first = next(legs(laps(150.0)[1], lambda leg: repeats_itself(leg, START)))
+    first = next(legs(laps(150.0)[1], START))
     turned = first.odometer.totals(first.looks[-1].stamp)[2]
     assert 1.2 < abs(turned) / math.tau < 3
