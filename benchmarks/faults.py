@@ -21,11 +21,10 @@ from ekf_localizer.readings import Observations, Odometry, Scan
 from ekf_localizer.replay.run import Recorder, Run, Truth
 from ekf_localizer.simulation import layout
 from ekf_localizer.simulation.catalogue import make_scenario
-from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.messages import MessageMaker, Sent
-from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.simulation.route import Manoeuvre, Route
 from ekf_localizer.simulation.scenario import Scenario
+from ekf_localizer.simulation.sensors import Lidar, Odometer
 from ekf_localizer.simulation.site import Site
 
 MAKER = MessageMaker(lambda _: SimpleNamespace, np.float32)

@@ -14,8 +14,7 @@ from matplotlib.figure import Figure
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.kalman import Gaussian
-from ekf_localizer.filtering.nonlinear import Model, tangent_fit, transform
-from ekf_localizer.filtering.unscented import unscented_fit
+from ekf_localizer.filtering.nonlinear import Model, tangent_fit, transform, unscented_fit
 from ekf_localizer.geometry import polar_to_points
 
 RANGE, RANGE_STD = 100.0, 5.0

@@ -12,12 +12,11 @@ from numpy.random import Generator
 
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.simulation import layout
-from ekf_localizer.simulation.from_map import scenario_in
+from ekf_localizer.simulation.catalogue import scenario_in
 from ekf_localizer.simulation.layout import Area, numbered, poles
-from ekf_localizer.simulation.lidar import Lidar
-from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.simulation.route import Route
 from ekf_localizer.simulation.scenario import Scenario
+from ekf_localizer.simulation.sensors import Lidar, Odometer
 from ekf_localizer.simulation.site import Site
 
 DURATION = 3.0  # s

@@ -9,23 +9,24 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.errors import InputError
 from ekf_localizer.files import safe
 from ekf_localizer.files.user_text import to_number
-from ekf_localizer.filtering.nonlinear import tangent_fit
-from ekf_localizer.filtering.unscented import unscented_fit
+from ekf_localizer.filtering.nonlinear import tangent_fit, unscented_fit
 from ekf_localizer.report.track_plot import plot_track
-from ekf_localizer.tracking.bicycle import TrackedBicycle
-from ekf_localizer.tracking.constant_velocity import ConstantVelocity
 from ekf_localizer.tracking.log_file import read_log
 from ekf_localizer.tracking.measurements import Sensor, SensorNoise
-from ekf_localizer.tracking.track import (
+from ekf_localizer.tracking.motions import ConstantVelocity, TrackedBicycle
+from ekf_localizer.tracking.tracker import (
+    BICYCLE,
     COLUMNS,
     KINEMATICS,
     NIS_TAIL,
+    POINT,
+    Settings,
+    TrackPoint,
     consistency,
     follow,
     rmse,
     write_track,
 )
-from ekf_localizer.tracking.tracker import BICYCLE, POINT, Settings, TrackPoint
 
 FILTERS = {"ekf": tangent_fit, "ukf": unscented_fit}
 SENSORS = {"lidar": [Sensor.LIDAR], "radar": [Sensor.RADAR], "both": list(Sensor)}

@@ -1,24 +1,46 @@
-"""Few straight segments through rows of noisy points, for all rows at once.
+"""Polylines, many at once: cut into short stretches, or fitted through rows of noisy points.
 
-Points are complex numbers. The rows lie end to end in one array, and a polyline's corners are
-indices into it, so that no step loops over segments in Python.
+Points are complex numbers, x + iy. The rows lie end to end in one array, and a polyline's corners
+are indices into it, so that no step loops over segments in Python.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from ekf_localizer.arrays import Booleans, Complexes, Floats, Integers
+from ekf_localizer.landmarks.map import Wall
 
 CORNER = 3  # points at each end of a long segment that may belong to a rounded corner
 LEEWAY = 1.5  # How many times farther those may stray.
 SHORT = 20  # points; fewer must fit more closely, or a small circle would become a square
 HAIRPIN = np.radians(160)
 ANCHOR = 0.1  # The weight, in points, that holds a corner where its two lines do not fix it.
+
+
+class Stretches(NamedTuple):
+    middles: Complexes
+    steps: Complexes
+    """From the start of each to its end."""
+    one_sided: Booleans
+
+    @classmethod
+    def of(cls, walls: Sequence[Wall], longest: float) -> Stretches:
+        """Cut one wall or more, each segment into equal parts."""
+        lines = [wall.points @ (1, 1j) for wall in walls]
+        starts = np.concatenate([line[:-1] for line in lines])
+        edges = np.concatenate([np.diff(line) for line in lines])
+        one_sided = np.repeat([wall.one_sided for wall in walls], [len(line) - 1 for line in lines])
+        parts = np.ceil(np.abs(edges) / longest).astype(np.int64)
+        edge = np.arange(len(edges)).repeat(parts)
+        steps = edges[edge] / parts[edge]
+        places = np.arange(len(edge)) - (parts.cumsum() - parts)[edge] + 0.5
+        return cls(starts[edge] + places * steps, steps, one_sided[edge])
 
 
 def fit_polylines(rows: Sequence[Complexes], tolerance: float) -> list[Complexes]:

@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 from ekf_localizer.arrays import Booleans, Complexes, Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Wall
-from ekf_localizer.landmarks.stretches import Stretches
+from ekf_localizer.landmarks.polylines import Stretches
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.readings import Scan
 

@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
+import numpy as np
 from matplotlib.figure import Figure
 
+from ekf_localizer.arrays import Floats
 from ekf_localizer.files.safe import write_text
+from ekf_localizer.localization.results import Learnt
 from ekf_localizer.messages.findings import Level
+from ekf_localizer.parameters.definitions import Description
+from ekf_localizer.parameters.loading import describe, sensor_keys
 from ekf_localizer.replay.evaluation import compare
 from ekf_localizer.replay.run import Run
 from ekf_localizer.replay.summary import Summary
-from ekf_localizer.report import calibration_curves, style
+from ekf_localizer.report import style
 from ekf_localizer.report.path_chart import MOST_BARS, landmark_chart, path_chart
 from ekf_localizer.report.time_charts import TimeAxis, error_chart, nis_chart, state_chart
 
 FILE_NAME = "report.html"
+CURVE_WIDTH, CURVE_HEIGHT = 400, 128  # of the curve's own coordinates
+CURVE_COLUMNS = 80
+CURVE_SIGMAS = 2
+LEAST_SPAN = 1e-5
 
 
 def write_report(folder: Path, run: Run, summary: Summary, title: str) -> None:
@@ -46,8 +56,8 @@ def format_report(run: Run, summary: Summary, title: str) -> str:
         charts=charts,
         offsets=summary.offsets,
         most_bars=MOST_BARS,
-        curves=calibration_curves.calibration_curves(run.learnt, summary.calibration, axis),
-        curve_box=f"0 0 {calibration_curves.WIDTH} {calibration_curves.HEIGHT}",
+        curves=calibration_curves(run.learnt, summary.calibration, axis),
+        curve_box=f"0 0 {CURVE_WIDTH} {CURVE_HEIGHT}",
     )
 
 
@@ -80,3 +90,55 @@ def _template() -> jinja2.Template:
         grouped=lambda number: f"{number:,}",
     )
     return environment.get_template("report.html")
+
+
+class Curve(NamedTuple):
+    """A learnt value over time. The page draws these itself, as there are dozens."""
+
+    name: str
+    description: Description
+    final: Learnt
+    low: float
+    high: float
+    line: str
+    band: str
+    """Both are the `points` of an SVG shape."""
+
+    @property
+    def number_format(self) -> str:
+        """With the decimals that give the doubt two digits."""
+        doubt = max(CURVE_SIGMAS * self.final.std, LEAST_SPAN)
+        return f"%.{max(1 - math.floor(math.log10(doubt)), 0)}f"
+
+    @property
+    def is_noise_level(self) -> bool:
+        return self.name.endswith(("_noise", "_distortion"))
+
+
+def calibration_curves(
+    histories: Mapping[str, Floats], finals: Mapping[str, Learnt], axis: TimeAxis
+) -> list[Curve]:
+    definitions = describe(sensor_keys(finals))
+    return [
+        _curve(name, definitions[name].description, final, histories[name], axis)
+        for name, final in finals.items()
+        if name in histories
+    ]
+
+
+def _curve(
+    name: str, description: Description, final: Learnt, history: Floats, axis: TimeAxis
+) -> Curve:
+    stamps, values, stds = history.T
+    # The wide doubt of the first moments may leave the picture; the value itself never does.
+    room = max(CURVE_SIGMAS * float(np.median(stds)), 0.1 * float(np.ptp(values)), LEAST_SPAN)
+    low, high = float(values.min()) - room, float(values.max()) + room
+
+    def points(series: Floats) -> list[str]:
+        seconds, kept = axis.extremes(stamps, series, CURVE_COLUMNS)
+        across = CURVE_WIDTH * seconds / axis.duration
+        down = CURVE_HEIGHT * ((high - kept) / (high - low)).clip(0, 1)
+        return [f"{x:.0f},{y:.0f}" for x, y in zip(across.tolist(), down.tolist(), strict=True)]
+
+    band = points(values + CURVE_SIGMAS * stds) + points(values - CURVE_SIGMAS * stds)[::-1]
+    return Curve(name, description, final, low, high, " ".join(points(values)), " ".join(band))

@@ -10,15 +10,14 @@ from matplotlib.figure import Figure
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.tracking.measurements import Sensor
-from ekf_localizer.tracking.track import NIS_TAIL, consistency, means
-from ekf_localizer.tracking.tracker import TrackPoint
+from ekf_localizer.tracking.tracker import NIS_TAIL, TrackPoint, consistency, means
 
 SENSOR_COLOURS = {Sensor.LIDAR: "tab:orange", Sensor.RADAR: "tab:green"}
 
 
 def plot_track(path: Path, track: list[TrackPoint], truth: Floats | None) -> None:
-    figure = Figure(figsize=(11, 5.5), constrained_layout=True)
-    grid = figure.add_gridspec(2, 2)
+    figure = Figure(figsize=(11, 5.5))
+    grid = figure.add_gridspec(2, 2, left=0.08, right=0.985, bottom=0.09, top=0.93, hspace=0.15)
     ground, speed = figure.add_subplot(grid[:, 0]), figure.add_subplot(grid[0, 1])
     innovations = figure.add_subplot(grid[1, 1], sharex=speed)
     stamps = np.array([point.measurement.stamp for point in track])
@@ -39,11 +38,10 @@ def plot_track(path: Path, track: list[TrackPoint], truth: Floats | None) -> Non
 
 
 def _draw_measurements(axes: Axes, track: list[TrackPoint]) -> None:
+    used = [point.measurement for point in track if point.degrees_of_freedom]
     for sensor, colour in SENSOR_COLOURS.items():
-        used = [point for point in track if point.degrees_of_freedom]
-        seen = [point.measurement.position for point in used if point.measurement.sensor is sensor]
-        if seen:
-            axes.plot(*np.transpose(seen), ".", color=colour, markersize=3, label=sensor.value)
+        if seen := [measurement.position for measurement in used if measurement.sensor is sensor]:
+            axes.plot(*np.array(seen).T, ".", color=colour, markersize=3, label=sensor.value)
 
 
 def _draw_innovations(axes: Axes, track: list[TrackPoint]) -> None:

@@ -22,8 +22,7 @@ from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.messages.fields import PLANAR_AXES, planar_pose, stamp_of
 from ekf_localizer.ros.runtime import latched, reliable, ros_executor
-from ekf_localizer.simulation.catalogue import make_scenario
-from ekf_localizer.simulation.from_map import scenario_in
+from ekf_localizer.simulation.catalogue import make_scenario, scenario_in
 from ekf_localizer.simulation.messages import TOPIC_TYPES, MessageMaker, Sent
 from ekf_localizer.simulation.scenario import Scenario
 

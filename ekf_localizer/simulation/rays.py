@@ -10,32 +10,29 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ekf_localizer.arrays import Floats, Integers
-
-Points = NDArray[np.complex128]
+from ekf_localizer.arrays import Complexes, Floats, Integers
 
 _TURNS = np.array([[-math.tau], [0.0], [math.tau]])
 _TINY = 1e-12
 
 
 class Circles(NamedTuple):
-    centres: Points
+    centres: Complexes
     radii: Floats
     brightness: Floats
 
 
 class Segments(NamedTuple):
-    starts: Points
-    ends: Points
+    starts: Complexes
+    ends: Complexes
     brightness: Floats
 
 
 class Rays:
     """One sweep's beams, with `angles` unwrapped and ascending."""
 
-    def __init__(self, origins: Points, angles: Floats) -> None:
+    def __init__(self, origins: Complexes, angles: Floats) -> None:
         self._origins, self._angles = origins, angles
         self._into_beam = np.cos(angles) - 1j * np.sin(angles)
         self.middle = complex(origins[len(origins) // 2])

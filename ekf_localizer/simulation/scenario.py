@@ -17,9 +17,8 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap, Wall
 from ekf_localizer.readings import Odometry, Scan
-from ekf_localizer.simulation.lidar import KEY_SHARES, Lidar
-from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.simulation.route import Route
+from ekf_localizer.simulation.sensors import KEY_SHARES, Lidar, Odometer
 from ekf_localizer.simulation.site import Scenery, Site
 
 BATCH = 256

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ekf_localizer.arrays import Complexes
 from ekf_localizer.landmarks import map as mapped
 from ekf_localizer.landmarks.map import Landmark
-from ekf_localizer.simulation.rays import Circles, Points, Segments
+from ekf_localizer.simulation.rays import Circles, Segments
 
 PLAIN, RETROREFLECTIVE = 400.0, 2500.0
 """Intensities at close range."""
@@ -87,7 +88,7 @@ class Scenery:
             np.concatenate((brightness, np.full(len(legs), PLAIN))),
         )
 
-    def _legs(self, time: float) -> Points:
+    def _legs(self, time: float) -> Complexes:
         x1, y1, x2, y2, top_speed, phase = self._people
         half_walk = (x2 - x1 + 1j * (y2 - y1)) / 2
         length = np.abs(half_walk)

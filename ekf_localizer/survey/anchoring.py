@@ -14,9 +14,9 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.finder import Finder
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import NO_ID, UNMATCHED
+from ekf_localizer.survey.batches import apply, compose, rotations
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
-from ekf_localizer.survey.frames import apply, compose, rotations
 from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors
 

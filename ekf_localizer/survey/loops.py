@@ -22,10 +22,9 @@ from ekf_localizer.measurements.association import Candidates, clutter_density, 
 from ekf_localizer.measurements.joint import GATE
 from ekf_localizer.measurements.posts import Constellation
 from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
-from ekf_localizer.survey import groups
+from ekf_localizer.survey.batches import group_means, group_quantiles, levers, rotations
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
-from ekf_localizer.survey.frames import levers, rotations
 from ekf_localizer.survey.problem import Anchors
 
 CONSTELLATION = 20  # tracks
@@ -74,9 +73,9 @@ def _labels_by_id(sighted: Integers, anchors: Anchors, first_spare: int) -> Inte
 
 def _summarize(members: Integers, points: Floats, looks: Integers) -> Tracks:
     count = members.max(initial=-1) + 1
-    positions = groups.means(members, points, count)
-    scatter = groups.means(members, ((points - positions[members]) ** 2).mean(axis=1), count)
-    first, last = (groups.quantiles(members, looks, count, end) for end in (0, 1))
+    positions = group_means(members, points, count)
+    scatter = group_means(members, ((points - positions[members]) ** 2).mean(axis=1), count)
+    first, last = (group_quantiles(members, looks, count, end) for end in (0, 1))
     return Tracks(positions, scatter + LEAST_TRACK_STD**2, first.astype(int), last.astype(int))
 
 

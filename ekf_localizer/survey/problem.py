@@ -19,8 +19,8 @@ from ekf_localizer.measurements.posts import hidden_depths
 from ekf_localizer.motion import bicycle
 from ekf_localizer.motion.odometer import Totals, travel_between
 from ekf_localizer.readings import UNMATCHED
+from ekf_localizer.survey.batches import apply, compose, levers, project, rotations
 from ekf_localizer.survey.drive import Drive
-from ekf_localizer.survey.frames import apply, compose, levers, project, rotations
 from ekf_localizer.survey.least_squares import Term
 
 ODOMETRY_VALUES, SENSOR_VALUES = len(bicycle.CALIBRATION), len(SensorValues._fields)

@@ -13,7 +13,7 @@ from scipy import sparse
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.filtering.noise import HIGHEST, LOWEST
 from ekf_localizer.geometry import fit_pose
-from ekf_localizer.survey import groups
+from ekf_localizer.survey.batches import group_means
 from ekf_localizer.survey.least_squares import Solver, Term, factorize
 from ekf_localizer.survey.problem import (
     WALL_ERRORS,
@@ -191,8 +191,8 @@ def _lasting_errors(
     weights, count = counted * student(term).clip(max=1.0), clusters.max(initial=0) + 1
     # The products of different sightings' misses hold what they share, and none of their noise.
     totals, own = (np.bincount(clusters, weights**power, count) for power in (1, 2))
-    means = groups.means(clusters, misses, count, weights)
-    squares = groups.means(clusters, (misses**2).sum(axis=1), count, weights**2)
+    means = group_means(clusters, misses, count, weights)
+    squares = group_means(clusters, (misses**2).sum(axis=1), count, weights**2)
     usable = totals**2 > 2 * own
     if not usable.any():
         return 0.0, 0.0

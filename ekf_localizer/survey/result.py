@@ -13,7 +13,7 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.survey.anchoring import fit_to_path
-from ekf_localizer.survey.frames import apply, compose, rotations
+from ekf_localizer.survey.batches import apply, compose, rotations
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 from ekf_localizer.survey.upkeep import Change
 

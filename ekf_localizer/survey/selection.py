@@ -16,7 +16,7 @@ from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.measurements.joint import GATE
 from ekf_localizer.measurements.visibility import FieldOfView, Visibility
 from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
-from ekf_localizer.survey import groups
+from ekf_localizer.survey.batches import group_means, group_quantiles, joined_groups
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 
 TWIN_SCATTERS = 4.0  # Landmarks closer than this many times their sightings' scatter may be one,
@@ -56,7 +56,7 @@ def scatters(problem: Problem, solution: Solution) -> Floats:
     """Return how far each landmark's sightings lie from it, at the median."""
     labels = solution.labels[solution.rows]
     misses = np.hypot(*(problem.points(solution)[solution.rows] - solution.positions[labels]).T)
-    return np.nan_to_num(groups.quantiles(labels, misses, len(solution.positions), 0.5))
+    return np.nan_to_num(group_quantiles(labels, misses, len(solution.positions), 0.5))
 
 
 def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
@@ -78,8 +78,8 @@ def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solut
     twins &= (ids[one] == NO_ID) | (ids[other] == NO_ID)
     twins &= np.maximum(one, other) >= len(anchors.positions)
 
-    merged = groups.joined(np.column_stack([one, other])[twins], count)
-    positions = groups.means(merged, solution.positions, count, counts + 1)
+    merged = joined_groups(np.column_stack([one, other])[twins], count)
+    positions = group_means(merged, solution.positions, count, counts + 1)
     positions = np.where(np.isnan(positions), solution.positions, positions)
     labels = np.append(merged, UNMATCHED)[solution.labels]
     solution = replace(solution, positions=positions, labels=labels)
@@ -118,10 +118,10 @@ def roaming_ids(problem: Problem, solution: Solution) -> set[int]:
     rows = np.flatnonzero(sighted != NO_ID)
     ids, labels = np.unique(sighted[rows], return_inverse=True)
     points = problem.points(solution)[rows]
-    middles = np.column_stack([groups.quantiles(labels, axis, len(ids), 0.5) for axis in points.T])
+    middles = np.column_stack([group_quantiles(labels, axis, len(ids), 0.5) for axis in points.T])
     by_id = replace(solution, positions=middles, radii=np.full(len(ids), np.nan))
     fits = misfits(problem, by_id, rows, labels) < GATE
-    return set(ids[groups.means(labels, fits, len(ids)) < LEAST_FIT].tolist())
+    return set(ids[group_means(labels, fits, len(ids)) < LEAST_FIT].tolist())
 
 
 def presence(
@@ -133,7 +133,7 @@ def presence(
     """
     drive, count, rows = problem.drive, len(landmarks), solution.rows
     ranges = problem.measured[rows, 0]
-    reaches = groups.quantiles(solution.labels[rows], ranges, count, USUAL_RANGE)
+    reaches = group_quantiles(solution.labels[rows], ranges, count, USUAL_RANGE)
     reaches = np.nan_to_num(reaches, nan=np.median(ranges) if len(rows) else 0.0)
     suspects = LandmarkMap([*known, *map(_as_suspect, landmarks[len(known) :])])
     is_reflector = np.array([bool(landmark.reflective) for landmark in landmarks] + [False])
@@ -188,7 +188,7 @@ def _rivals_reflectors(problem: Problem, solution: Solution, reflectors: Boolean
 def _usual_misfits(problem: Problem, solution: Solution) -> Floats:
     labels = solution.labels[solution.rows]
     squares = misfits(problem, solution, solution.rows, labels)
-    return np.nan_to_num(groups.quantiles(labels, squares, len(solution.positions), 0.5))
+    return np.nan_to_num(group_quantiles(labels, squares, len(solution.positions), 0.5))
 
 
 def _echoes(solution: Solution) -> Integers:

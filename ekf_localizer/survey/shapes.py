@@ -14,8 +14,13 @@ from ekf_localizer.arrays import Floats, Integers, as_pairs
 from ekf_localizer.geometry import polar_to_points
 from ekf_localizer.landmarks.map import Landmark
 from ekf_localizer.readings import Outlines
-from ekf_localizer.survey import groups
-from ekf_localizer.survey.frames import compose, project
+from ekf_localizer.survey.batches import (
+    compose,
+    group_means,
+    group_members,
+    group_quantiles,
+    project,
+)
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 
 BRIGHT_SHARE, LEAST_BRIGHT = 0.1, 3
@@ -47,11 +52,11 @@ def with_radii(problem: Problem, solution: Solution, anchors: Anchors) -> Soluti
     rows, count = _scanned_rows(problem, solution), len(solution.positions)
     labels, radii = solution.labels[rows], problem.drive.sightings.radii[rows]
     weights = _sharpness(problem, rows)
-    flatness = np.minimum(*(groups.means(labels, radii == 0, count, by) for by in (None, weights)))
+    flatness = np.minimum(*(group_means(labels, radii == 0, count, by) for by in (None, weights)))
     weights *= radii > 0
     ranges, bright = problem.measured[rows, 0], problem.drive.sightings.reflective[rows]
     radii = radii - bright * ranges * _glare(labels, ranges, radii, weights * bright)
-    radii = np.maximum(groups.means(labels, radii, count, weights), SMALLEST)
+    radii = np.maximum(group_means(labels, radii, count, weights), SMALLEST)
     radii[flatness > 0.5] = 0.0
     # To the detector, a pole close to a wall is flat, or as thick as the edges that it blurs.
     views = _nearest_first(problem, solution)
@@ -94,7 +99,7 @@ def without_glints(
     """
     drive, met, bright = problem.drive, np.zeros(len(landmarks)), np.zeros(len(landmarks) + 1)
     rows = solution.rows[drive.sightings.reflective[solution.rows]]
-    farthest = groups.quantiles(solution.labels[rows], problem.measured[rows, 0], len(met), 1.0)
+    farthest = group_quantiles(solution.labels[rows], problem.measured[rows, 0], len(met), 1.0)
     for look, ends in _beam_ends(problem, solution):
         sensor = compose(solution.poses[look], problem.mounts[look])
         is_near = np.hypot(*(solution.positions - sensor[:2]).T) < farthest
@@ -138,7 +143,7 @@ def _nearest_first(problem: Problem, solution: Solution) -> list[Integers]:
     """Return each landmark's sightings in scans."""
     rows = _scanned_rows(problem, solution)
     rows = rows[problem.measured[rows, 0].argsort()]
-    return [rows[each] for each in groups.members(solution.labels[rows], len(solution.positions))]
+    return [rows[each] for each in group_members(solution.labels[rows], len(solution.positions))]
 
 
 def _sharpness(problem: Problem, rows: Integers) -> Floats:
@@ -149,7 +154,7 @@ def _sharpness(problem: Problem, rows: Integers) -> Floats:
 
 def _glare(labels: Integers, ranges: Floats, radii: Floats, weights: Floats) -> float:
     """Return by how much the radius of one and the same reflector seems to grow per metre."""
-    usual = groups.means(labels, ranges, labels.max(initial=0) + 1, weights)
+    usual = group_means(labels, ranges, labels.max(initial=0) + 1, weights)
     farther = np.nan_to_num(ranges - usual[labels])
     slope = (weights * farther) @ radii / ((weights * farther) @ farther + LEAST_SPREAD)
     return max(float(slope) - SAMPLING_SLOPE, 0.0)

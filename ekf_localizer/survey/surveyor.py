@@ -15,8 +15,8 @@ from ekf_localizer.localization.clocks import odometry_lag
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import UNMATCHED
-from ekf_localizer.survey import groups
 from ekf_localizer.survey.anchoring import anchor, guided, require_agreement
+from ekf_localizer.survey.batches import group_means
 from ekf_localizer.survey.drive import Drive, NoLandmarksError, Reading, legs
 from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors, Calibration, Problem, Solution, calibration_states
@@ -196,7 +196,7 @@ def _draft(
     if not len(rows):
         raise NoLandmarksError("Nothing that was observed stood still")
     count = max(labels.max() + 1, len(anchors.positions))
-    positions = groups.means(labels[rows], followed.points[rows], count)
+    positions = group_means(labels[rows], followed.points[rows], count)
     positions[: len(anchors.positions)] = anchors.positions
     calibration = Calibration.of(followed.belief, drive)
     solution = Solution(followed.poses, calibration, positions, np.full(count, np.nan), labels)

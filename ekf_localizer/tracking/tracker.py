@@ -1,23 +1,31 @@
-"""The filter that follows the object."""
+"""The filter that follows the object, and the track that it makes of a whole log."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, TextIO
 
 import numpy as np
+from scipy.special import chdtri
 
+from ekf_localizer.arrays import Floats
+from ekf_localizer.errors import InputError
 from ekf_localizer.filtering.kalman import Gaussian
-from ekf_localizer.filtering.nonlinear import Fit, correct, tangent_fit, transform
-from ekf_localizer.filtering.unscented import unscented_fit
-from ekf_localizer.tracking.bicycle import FROM_KINEMATICS, HEADING, TrackedBicycle
-from ekf_localizer.tracking.constant_velocity import ConstantVelocity
+from ekf_localizer.filtering.nonlinear import Fit, correct, tangent_fit, transform, unscented_fit
 from ekf_localizer.tracking.measurements import (
     POSITION,
     Measurement,
+    Sensor,
     SensorNoise,
     interpret,
     position_spread,
+)
+from ekf_localizer.tracking.motions import (
+    FROM_KINEMATICS,
+    HEADING,
+    ConstantVelocity,
+    TrackedBicycle,
 )
 
 UNKNOWN_POSITION = 1000.0
@@ -31,6 +39,11 @@ HEADING_LOST = 1.0
 BICYCLE = TrackedBicycle(acceleration_noise=0.25, turn_noise=0.15)
 POINT = ConstantVelocity(acceleration_noise=1.0)
 """Noisier than the bicycle, since its noise must also cover the turns."""
+
+KINEMATICS = ("x", "y", "vx", "vy")
+COLUMNS = ("t", *KINEMATICS, *(f"std_{name}" for name in KINEMATICS), "sensor", "nis")
+ROW = "%.6f," * 9 + "%s,%s\n"
+NIS_TAIL = 0.05
 
 
 class Settings(NamedTuple):
@@ -129,3 +142,66 @@ class Tracker:
         turn_rate = np.diag([0, 0, 0, 0, UNKNOWN_TURN_RATE**2])
         state = transform(belief.state, FROM_KINEMATICS, tangent_fit, turn_rate)
         return _Belief(belief.stamp, bicycle, state)
+
+
+class Consistency(NamedTuple):
+    """One sensor's normalized innovations squared."""
+
+    stamps: Floats
+    nis: Floats
+    degrees_of_freedom: Floats
+
+    @property
+    def bounds(self) -> Floats:
+        """What only `NIS_TAIL` of them exceed when the noise settings are right."""
+        sizes, places = np.unique(self.degrees_of_freedom, return_inverse=True)
+        return np.asarray(chdtri(sizes, NIS_TAIL)[places])
+
+
+def follow(
+    measurements: Iterable[Measurement],
+    settings: Settings,
+    sensors: Collection[Sensor] = tuple(Sensor),
+) -> list[TrackPoint]:
+    """Return a point for each measurement; for those of other sensors, the prediction."""
+    tracker = Tracker(settings)
+    track = []
+    for measurement in measurements:
+        step = tracker.add if measurement.sensor in sensors else tracker.skip
+        try:
+            track.append(step(measurement))
+        except np.linalg.LinAlgError as error:
+            raise InputError(
+                f"The covariance collapsed at t = {measurement.stamp:.6f} s. The noise settings "
+                "are far from what the measurements show: bring them nearer to the defaults."
+            ) from error
+    return track
+
+
+def means(track: list[TrackPoint]) -> Floats:
+    """Return the (n, 4) x, y, vx, vy."""
+    return np.array([point.kinematics.mean for point in track])
+
+
+def rmse(track: list[TrackPoint], truth: Floats) -> Floats:
+    """Return the root mean square error of x, y, vx, vy over all lines that have a truth."""
+    return np.asarray(np.sqrt(np.nanmean((means(track) - truth) ** 2, axis=0)))
+
+
+def consistency(track: list[TrackPoint]) -> dict[Sensor, Consistency]:
+    """Return the innovations of each sensor that has any."""
+    rows: dict[Sensor, list[tuple[float, float, int]]] = {sensor: [] for sensor in Sensor}
+    for point in track:
+        if point.nis is not None:
+            stamp, sensor, _ = point.measurement
+            rows[sensor].append((stamp, point.nis, point.degrees_of_freedom))
+    return {sensor: Consistency(*np.array(table).T) for sensor, table in rows.items() if table}
+
+
+def write_track(stream: TextIO, track: list[TrackPoint]) -> None:
+    stream.write(",".join(COLUMNS) + "\n")
+    stds = np.sqrt([point.kinematics.covariance.diagonal() for point in track])
+    for point, numbers in zip(track, np.hstack([means(track), stds]).tolist(), strict=True):
+        stamp, sensor, _ = point.measurement
+        nis = "" if point.nis is None else f"{point.nis:.4f}"
+        stream.write(ROW % (stamp, *numbers, sensor.value, nis))

@@ -9,7 +9,7 @@ import pytest
 from ekf_localizer.cli.main import main
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.parameters.parameter_file import load_parameters
-from ekf_localizer.simulation.odometer import Odometer
+from ekf_localizer.simulation.sensors import Odometer
 from test.bags.bags import write_bag, write_ros1_bag
 from test.gyro import GYRO_BIAS
 from test.messages.drive import SCENARIO, on, with_gyro

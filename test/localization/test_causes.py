@@ -13,8 +13,8 @@ from ekf_localizer.localization.localizer import TIGHTEST_GUESS, Localizer
 from ekf_localizer.localization.results import State
 from ekf_localizer.replay.evaluation import Errors, compare, score
 from ekf_localizer.replay.run import Run
-from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.route import Manoeuvre
+from ekf_localizer.simulation.sensors import Lidar
 
 EXACT = 0.005  # m, half the noise of one beam
 TIMED = EXACT + TOP_SPEED * 0.005  # m: a drive shows a latency to about 2.5 ms, and this is twice

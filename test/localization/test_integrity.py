@@ -18,7 +18,7 @@ from ekf_localizer.messages.intake import Intake
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Observations, Odometry
 from ekf_localizer.simulation.layout import Area, numbered, poles, scatter
-from ekf_localizer.simulation.lidar import Lidar
+from ekf_localizer.simulation.sensors import Lidar
 from ekf_localizer.simulation.site import Site
 from test.localization.drives import feed
 from test.localization.test_recovery import (

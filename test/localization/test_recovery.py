@@ -17,8 +17,8 @@ from ekf_localizer.localization.results import State
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import UNMATCHED, Observations, Odometry, Scan
 from ekf_localizer.simulation.catalogue import make_scenario
-from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.scenario import Carry, Move
+from ekf_localizer.simulation.sensors import Lidar
 from test.shared_data import shared
 
 TRACKING, DEAD_RECKONING, LOST = State.TRACKING, State.DEAD_RECKONING, State.LOST

@@ -7,7 +7,7 @@ import pytest
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.simulation.lidar import Lidar
+from ekf_localizer.simulation.sensors import Lidar
 from test.localization.drives import avenue, feed, scenario, sighted_drive, track
 
 

@@ -8,7 +8,7 @@ from ekf_localizer.localization.forecast import COVARIANCE_PERIOD
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import OdometryErrors, Parameters
 from ekf_localizer.readings import Observations, Odometry
-from ekf_localizer.simulation.odometer import Odometer
+from ekf_localizer.simulation.sensors import Odometer
 from test.localization.drives import avenue, feed, scenario, sighted_drive, track
 
 MAP = avenue(20)

@@ -11,8 +11,8 @@ from std_srvs.srv import Empty
 from ekf_localizer.geometry import Pose
 from ekf_localizer.ros.outputs import empty_cloud, fill_cloud
 from ekf_localizer.ros.simulator import MESSAGES
-from ekf_localizer.simulation.lidar import Lidar
 from ekf_localizer.simulation.scenario import Carry
+from ekf_localizer.simulation.sensors import Lidar
 from test.ros.rig import YARD, messages, nanoseconds, pose_of, stamp_of, starting_at
 
 OWN_TF = ["-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]

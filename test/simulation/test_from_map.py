@@ -9,8 +9,7 @@ from ekf_localizer.geometry import polar_to_points
 from ekf_localizer.landmarks.grid import trace_walls
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap, Wall
 from ekf_localizer.readings import Scan
-from ekf_localizer.simulation.catalogue import make_scenario
-from ekf_localizer.simulation.from_map import scenario_in
+from ekf_localizer.simulation.catalogue import make_scenario, scenario_in
 from test.landmarks import grids
 
 L_SHAPE = np.array([[0, 0], [20, 0], [20, 4], [4, 4], [4, 20], [0, 20], [0, 0]]) + 100.0

@@ -10,10 +10,9 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, follow_arc, wrap
 from ekf_localizer.readings import Odometry, Scan
 from ekf_localizer.simulation.catalogue import SCENARIOS, make_scenario
-from ekf_localizer.simulation.lidar import Lidar
-from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.simulation.route import Manoeuvre
 from ekf_localizer.simulation.scenario import Carry, Move
+from ekf_localizer.simulation.sensors import Lidar, Odometer
 from test.scenes import SHINY, cast
 
 YARD = make_scenario()

@@ -9,7 +9,7 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
 from ekf_localizer.simulation.catalogue import make_scenario
-from ekf_localizer.simulation.odometer import Odometer
+from ekf_localizer.simulation.sensors import Odometer
 from ekf_localizer.survey.surveyor import survey, survey_readings
 from test.survey.drives import everything, gather, sighted, yard, yard_drive
 

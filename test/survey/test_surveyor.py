@@ -13,14 +13,14 @@ from benchmarks.survey import (
 )
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.landmarks.stretches import Stretches
+from ekf_localizer.landmarks.polylines import Stretches
 from ekf_localizer.parameters.definitions import Parameters, SensorErrors
 from ekf_localizer.readings import Observations, Odometry, Scan
 from ekf_localizer.simulation import layout
 from ekf_localizer.simulation.catalogue import make_scenario
-from ekf_localizer.simulation.odometer import Odometer
 from ekf_localizer.simulation.route import Route
 from ekf_localizer.simulation.scenario import Carry, Scenario
+from ekf_localizer.simulation.sensors import Odometer
 from ekf_localizer.simulation.site import Site, Wall
 from ekf_localizer.survey import drive
 from ekf_localizer.survey.drive import NoLandmarksError

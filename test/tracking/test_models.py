@@ -8,9 +8,8 @@ from scipy.integrate import solve_ivp
 from benchmarks.linearization import TO_POINT
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.filtering.nonlinear import tangent_fit, transform
-from ekf_localizer.tracking.bicycle import FROM_KINEMATICS, TrackedBicycle
-from ekf_localizer.tracking.constant_velocity import ConstantVelocity
 from ekf_localizer.tracking.measurements import POSITION, RADAR, along_line_of_sight
+from ekf_localizer.tracking.motions import FROM_KINEMATICS, ConstantVelocity, TrackedBicycle
 from test.derivatives import numerical_jacobian
 
 POINT, BICYCLE = ConstantVelocity(0.5), TrackedBicycle(0.5, 0.05)

@@ -10,8 +10,7 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.filtering.nonlinear import tangent_fit
 from ekf_localizer.tracking.log_file import read_log
 from ekf_localizer.tracking.measurements import Measurement, Sensor, SensorNoise
-from ekf_localizer.tracking.track import consistency, follow, means, rmse
-from ekf_localizer.tracking.tracker import Settings
+from ekf_localizer.tracking.tracker import Settings, consistency, follow, means, rmse
 from test.shared_data import shared
 from test.tracking.rides import observe, weave
 

@@ -1,9 +1,9 @@
-"""A bicycle seen from outside, with no odometry. The state is x, y, speed, heading, turn rate."""
+"""How the object may move: as a point that keeps its velocity, or as a bicycle."""
 
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,48 @@ import numpy as np
 from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.nonlinear import Model
 from ekf_localizer.geometry import chord_ratio, chord_ratio_slope
-from ekf_localizer.tracking.constant_velocity import integrated_noise
 
 SPEED, HEADING, TURN_RATE = 2, 3, 4
+RATES = np.eye(4, k=2)
+
+
+@lru_cache(maxsize=64)  # A log has few different steps.
+def integrated_noise(duration: float) -> Floats:
+    """Return the covariance of unit white noise integrated three times, twice and once."""
+    t = duration
+    return np.array(
+        [
+            [t**5 / 20, t**4 / 8, t**3 / 6],
+            [t**4 / 8, t**3 / 3, t**2 / 2],
+            [t**3 / 6, t**2 / 2, t],
+        ]
+    )
+
+
+class ConstantVelocity(NamedTuple):
+    """A point with random acceleration. The state is x, y, vx, vy."""
+
+    acceleration_noise: float
+    """How far each part of the velocity wanders in one second, as a standard deviation in m/s."""
+
+    @property
+    def kinematics(self) -> Model:
+        """From the state to x, y, vx, vy."""
+        return Model.linear(identity(4))
+
+    def motion(self, duration: float) -> Model:
+        return Model.linear(identity(4) + duration * RATES)
+
+    def noise(self, state: Floats, duration: float) -> Floats:
+        """Return the covariance that `duration` adds. Many short steps add up to one long one."""
+        noise = np.zeros((4, 4))
+        noise[::2, ::2] = noise[1::2, 1::2] = integrated_noise(duration)[1:, 1:]
+        return self.acceleration_noise**2 * noise
 
 
 class TrackedBicycle(NamedTuple):
+    """Seen from outside, with no odometry. The state is x, y, speed, heading, turn rate."""
+
     acceleration_noise: float
     """How far the speed wanders in one second, as a standard deviation in m/s."""
     turn_noise: float
@@ -25,7 +61,7 @@ class TrackedBicycle(NamedTuple):
     @property
     def kinematics(self) -> Model:
         """From the state to x, y, vx, vy."""
-        return Model(_kinematics, _kinematics_jacobian)
+        return TO_KINEMATICS
 
     def motion(self, duration: float) -> Model:
         """Follow the arc. The heading is never wrapped, so that sigma points may span any turn."""
@@ -52,7 +88,8 @@ def _move(duration: float, state: Floats) -> Floats:
     half_turn = state[TURN_RATE] * (duration / 2) + 1e-300  # sin(0) / 0 would be no number.
     chord: Floats = state[SPEED] * duration * np.sin(half_turn) / half_turn
     course, end = state[HEADING] + half_turn, state.copy()
-    end[0], end[1] = state[0] + chord * np.cos(course), state[1] + chord * np.sin(course)
+    end[0] += chord * np.cos(course)
+    end[1] += chord * np.sin(course)
     end[HEADING] = course + half_turn
     return end
 
@@ -72,8 +109,9 @@ def _move_jacobian(duration: float, state: Floats) -> Floats:
 
 
 def _kinematics(state: Floats) -> Floats:
-    speed, heading = state[SPEED], state[HEADING]
-    return np.array([state[0], state[1], speed * np.cos(heading), speed * np.sin(heading)])
+    speed, heading, kinematics = state[SPEED], state[HEADING], state[:4].copy()
+    kinematics[2], kinematics[3] = speed * np.cos(heading), speed * np.sin(heading)
+    return kinematics
 
 
 def _kinematics_jacobian(state: Floats) -> Floats:
@@ -96,5 +134,6 @@ def _from_kinematics_jacobian(kinematics: Floats) -> Floats:
     return jacobian
 
 
+TO_KINEMATICS = Model(_kinematics, _kinematics_jacobian)
 FROM_KINEMATICS = Model(_from_kinematics, _from_kinematics_jacobian, angles=(HEADING,))
 """From x, y, vx, vy of something that moves to the state of a bicycle that goes straight on."""

@@ -7,12 +7,10 @@ from numpy.testing import assert_allclose
 
 from benchmarks.linearization import TO_POINT, experiment, radial
 from ekf_localizer.filtering.kalman import Gaussian
-from ekf_localizer.filtering.nonlinear import Model, correct, tangent_fit, transform
-from ekf_localizer.filtering.unscented import unscented_fit
+from ekf_localizer.filtering.nonlinear import Model, correct, tangent_fit, transform, unscented_fit
 from ekf_localizer.geometry import wrap
-from ekf_localizer.tracking.bicycle import TrackedBicycle
-from ekf_localizer.tracking.constant_velocity import ConstantVelocity
 from ekf_localizer.tracking.measurements import RADAR
+from ekf_localizer.tracking.motions import ConstantVelocity, TrackedBicycle
 
 RADAR_NOISE = np.diag([0.3, 0.03, 0.3]) ** 2
 STEP = 0.5

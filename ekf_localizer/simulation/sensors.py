@@ -1,4 +1,4 @@
-"""A planar lidar whose beams are each cast from where it is at that instant."""
+"""The simulated vehicle's lidar and odometry, with the errors of real ones."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.readings import Scan
 from ekf_localizer.simulation.rays import Rays
 from ekf_localizer.simulation.site import Scenery
@@ -24,6 +24,8 @@ EDGE_STEP = 0.3
 
 @dataclass(frozen=True)
 class Lidar:
+    """Each beam is cast from where the lidar is at that instant."""
+
     frame: str = "laser"
     mount: Pose = Pose(0.4, 0.0, 0.0)
     rate: float = 10.0
@@ -116,3 +118,49 @@ class Lidar:
         ranges = ranges.copy()
         ranges[mixed] = random.uniform(nearer[mixed], ranges[mixed])
         return ranges
+
+
+@dataclass(frozen=True)
+class Odometer:
+    """Wheel encoders and a steering sensor.
+
+    The scales and biases are those that the localizer learns: true = scale · reported + bias.
+    Noise is a density, so its effect does not depend on the rate. There is none at rest.
+    """
+
+    rate: float = 50.0
+    speed_scale: float = 1.02
+    speed_bias: float = 0.0
+    turn_scale: float = 0.97
+    turn_bias: float = 0.0
+    steering_bias: float = 0.003
+    """Radians added to a car's steering angle."""
+    speed_noise: float = 0.005
+    """m/√s."""
+    steering_noise: float = 0.001
+    """rad·√s, of a car."""
+    turn_noise: float = 0.003
+    """rad/√s, of a differential drive."""
+
+    def report(
+        self, before: Floats, after: Floats, wheelbase: float, random: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Return the mean speeds and yaw rates between the rear axle's (n, 3) poses."""
+        dx, dy, turns = (after - before).T
+        turns = wrap(turns)
+        headings = before[:, 2] + turns / 2
+        chords = dx * np.cos(headings) + dy * np.sin(headings)
+        speeds, yaw_rates = chords / np.sinc(turns / math.tau) * self.rate, turns * self.rate
+        is_moving = np.abs(speeds) + np.abs(yaw_rates) > 1e-9
+        white = random.standard_normal((len(speeds), 2)).T * math.sqrt(self.rate) * is_moving
+        if wheelbase:
+            steering = np.arctan(wheelbase * yaw_rates / np.where(is_moving, speeds, 1.0))
+            steering += self.steering_bias + self.steering_noise * white[1]
+            yaw_rates = speeds * np.tan(steering) / wheelbase
+        else:
+            yaw_rates = yaw_rates + self.turn_noise * white[1]
+        speeds = speeds + self.speed_noise * white[0]
+        return (
+            (speeds - self.speed_bias) / self.speed_scale,
+            (yaw_rates - self.turn_bias) / self.turn_scale,
+        )
