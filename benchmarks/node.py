@@ -60,9 +60,12 @@ def cases() -> dict[str, Case]:
     heavy = replace(yard, site=site, odometer=replace(yard.odometer, rate=200.0))
     heavy = heavy.with_lidar(beams=5000, rate=50.0, range_max=30.0)
     flood = replace(heavy.with_lidar(rate=480.0), duration=9.0)
+    hall = replace(make_scenario("hall", SEED), duration=yard.duration)
+    hall = hall.with_lidar(beams=1080, delay=DRIVER_DELAY)
     return {
-        "usual": Case("50 Hz odometry, TF and clock; 1,080 beams at 10 Hz", yard),
-        "chatter": Case("The same, with a 1 kHz clock and 200 Hz of other TF", yard, 1000.0, 200.0),
+        "usual": Case("Posts: 50 Hz odometry, TF and clock; 1,080 beams at 10 Hz", yard),
+        "walls": Case("The same on walls", hall),
+        "chatter": Case("Posts, with a 1 kHz clock and 200 Hz of other TF", yard, 1000.0, 200.0),
         "heavy": Case("200 Hz odometry; 5,000 beams at 50 Hz; 60 landmarks in view", heavy),
         "overload": Case("The same, with scans at 480 Hz", flood),
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from array import array
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -14,24 +15,28 @@ import numpy as np
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
-from tqdm import tqdm
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.bags.salvage import zstd
 from ekf_localizer.bags.storage import KINDS, Storage, find_files
-from ekf_localizer.bags.topics import IMU, ODOMETRY, TF, Role, Topic
+from ekf_localizer.bags.topics import CLOUD, IMU, ODOMETRY, SCAN, TF, Role, Topic
 from ekf_localizer.errors import InputError
-from ekf_localizer.messages.cdr import MALFORMED, decode_imu, decode_odometry, decode_transforms
+from ekf_localizer.messages import cdr
 from ekf_localizer.messages.clock import ClockJump
 from ekf_localizer.messages.fields import Link, Message, frame_name, tf_links
-from ekf_localizer.messages.intake import Intake, Reading
-from ekf_localizer.messages.odom_frame import OdomFrame
+from ekf_localizer.messages.intake import Intake, OdomFrame, Reading
 from ekf_localizer.parameters.definitions import Parameters
 
-UNREADABLE = (SerdeError, zstd.ZstdError, *MALFORMED)
+UNREADABLE = (SerdeError, zstd.ZstdError, *cdr.MALFORMED)
 # Most of a bag is of these types, which rosbags takes several times as long over.
-DIRECT_DECODERS = {ODOMETRY: decode_odometry, TF: decode_transforms, IMU: decode_imu}
-OLD_TF = "tf/msg/tfMessage"  # ROS 1's first name for the same message.
+DIRECT_DECODERS = {
+    ODOMETRY: cdr.decode_odometry,
+    TF: cdr.decode_transforms,
+    IMU: cdr.decode_imu,
+    SCAN: cdr.decode_scan,
+    CLOUD: cdr.decode_cloud,
+}
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # No CDR begins so, and a lost metadata.yaml cannot say it.
 OPENING = 20  # readings; a jump within them shows that the very first stamp was a stray one
 PATH_PERIOD = 0.1  # s between the poses that are kept of the path in TF
 
@@ -52,13 +57,12 @@ class Bag:
         self.path = path
         self.notes: list[str] = []
         """What could not be read or was left out, for the user. Reading may add to it."""
-        files, self._compressed_messages = find_files(path, self.notes)
-        self._storages = [Storage(file, self.notes, stack) for file in files]
+        self._storages = [Storage(file, self.notes, stack) for file in find_files(path, self.notes)]
         self.topics: dict[str, Topic] = {}
         """Those that have messages. If a topic has had several types, the commonest."""
         counts = sum((storage.counts for storage in self._storages), Counter[tuple[str, str]]())
         for (name, type_name), count in counts.most_common():
-            self.topics.setdefault(name, Topic(TF if type_name == OLD_TF else type_name, count))
+            self.topics.setdefault(name, Topic(_type_today(type_name), count))
         if not self.topics:
             raise InputError(f"{path} has no message that can be read. {KINDS}")
 
@@ -67,52 +71,50 @@ class Bag:
 
         Topics that are given with their roles are for an `Intake`, and decoded only for that.
         """
-        unreadable: Counter[str] = Counter()
-        total = sum(self.topics[name].messages for name in topics)
-        progress = tqdm(
-            self._serialized(topics), total=total, unit=" messages", leave=False, disable=None
-        )
-        for name, decode, data in progress:
-            try:
-                message = decode(zstd.decompress(data) if self._compressed_messages else data)
-            except UNREADABLE:
-                unreadable[name] += 1
-            else:
-                yield name, message
-        for name, count in unreadable.items():
-            self.notes.append(f"{count:,} messages on {name} are damaged, and skipped.")
+        messages = self._messages(topics)
+        if not sys.stderr.isatty():
+            return messages
+        from tqdm import tqdm  # It is slow to load.
 
-    def _serialized(
-        self, topics: Collection[str]
-    ) -> Iterator[tuple[str, Callable[[bytes], Message], bytes]]:
-        types = {name: self.topics[name].type_name for name in topics}
-        wanted = {*types.items(), *((name, OLD_TF) for name in topics if types[name] == TF)}
+        total = sum(self.topics[name].messages for name in topics)
+        return iter(tqdm(messages, total=total, unit=" messages", leave=False))
+
+    def _messages(self, topics: Collection[str]) -> Iterator[tuple[str, Message]]:
+        unreadable: Counter[str] = Counter()
         for storage in self._storages:
             direct = DIRECT_DECODERS if isinstance(topics, Mapping) and not storage.is_ros1 else {}
             decoders = {
-                name: direct.get(type_name) or _decoder(type_name, storage.is_ros1)
-                for name, type_name in types.items()
+                (name, recorded): direct.get(kind) or _decoder(kind, storage.is_ros1)
+                for name, recorded in storage.counts
+                if name in topics and (kind := _type_today(recorded)) == self.topics[name].type_name
             }
             for name, type_name, _, data in storage.messages(topics):
-                if (name, type_name) in wanted:
-                    yield name, decoders[name], data
+                if decode := decoders.get((name, type_name)):
+                    try:
+                        message = decode(zstd.decompress(data) if data[:4] == ZSTD_MAGIC else data)
+                    except UNREADABLE:
+                        unreadable[name] += 1
+                    else:
+                        yield name, message
+        for name, count in unreadable.items():
+            self.notes.append(f"{count:,} messages on {name} are damaged, and skipped.")
+
+
+def _type_today(type_name: str) -> str:
+    return TF if type_name == "tf/msg/tfMessage" else type_name  # ROS 1's first name for it.
 
 
 def _decoder(type_name: str, ros1: bool) -> Callable[[bytes], Message]:
     """Return a function that reads one message of this type, or raises one of `UNREADABLE`."""
-    if ros1:
-        return partial(_ros1_types().deserialize_ros1, typename=type_name)
-    return partial(_ros2_types().deserialize_cdr, typename=type_name)
+    store = _types(ros1)
+    return partial(store.deserialize_ros1 if ros1 else store.deserialize_cdr, typename=type_name)
 
 
 @cache
-def _ros2_types() -> Typestore:
+def _types(ros1: bool) -> Typestore:
     """The types that are read are alike in every distribution, so the bag's own are not needed."""
-    return get_typestore(Stores.ROS2_HUMBLE)
-
-
-@cache
-def _ros1_types() -> Typestore:
+    if not ros1:
+        return get_typestore(Stores.ROS2_HUMBLE)
     store = get_typestore(Stores.ROS1_NOETIC)
     store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
     return store
@@ -125,12 +127,16 @@ def read_readings(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterat
     """
     for count, event in enumerate(_after_false_start(_events(bag, roles, intake))):
         if isinstance(event, ClockJump):
-            bag.notes.append(
-                f"The clock jumps by {event.seconds:+.1f} s after {count:,} readings, "
-                "and only those are used."
-            )
+            bag.notes.append(jump_note(event, count))
             return
         yield event
+
+
+def jump_note(jump: ClockJump, readings: int) -> str:
+    return (
+        f"The clock jumps by {jump.seconds:+.1f} s after {readings:,} readings, "
+        "and only those are used."
+    )
 
 
 def _events(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Reading | ClockJump]:

@@ -19,7 +19,6 @@ from rosbags import rosbag1
 
 from ekf_localizer.bags.salvage import (
     LARGEST_RECORD,
-    RawMessage,
     salvage_mcap,
     salvage_ros1,
     salvage_sqlite,
@@ -30,21 +29,19 @@ from ekf_localizer.errors import InputError
 COMPRESSED = ".zstd"
 KINDS = "Give a rosbag2 folder, a .mcap or .db3 file, or a ROS 1 .bag file."
 
-
-class Layout(NamedTuple):
-    files: list[Path]
-    compressed_messages: bool = False
+Raw = tuple[str, str, int, bytes]
+"""The fields of a `RawMessage`, which is too slow to build for each message of a whole file."""
 
 
-def find_files(path: Path, notes: list[str]) -> Layout:
+def find_files(path: Path, notes: list[str]) -> list[Path]:
     """Return the bag's storage files in order, by its metadata.yaml or else by their names."""
     if not path.exists():
         raise InputError(f"The bag {path} does not exist. {KINDS}")
     if not path.is_dir():
         if not _is_storage(path):
             raise InputError(f"{path} is not a bag. {KINDS}")
-        return Layout([path], _read_metadata(path.parent).compressed_messages)
-    listed, compressed_messages = _read_metadata(path)
+        return [path]
+    listed = _listed_files(path)
     files = [file for file in listed if _is_storage(file)]
     if not files:
         files = sorted(filter(_is_storage, path.iterdir()), key=_split_order)
@@ -56,17 +53,16 @@ def find_files(path: Path, notes: list[str]) -> Layout:
         raise InputError(
             f"{path} holds no bag. {f'Did you mean {inner.parent}?' if inner else KINDS}"
         )
-    return Layout(files, compressed_messages)
+    return files
 
 
-def _read_metadata(folder: Path) -> Layout:
+def _listed_files(folder: Path) -> list[Path]:
     try:
         document = yaml.safe_load((folder / "metadata.yaml").read_bytes())
-        metadata = document["rosbag2_bagfile_information"]
-        files = [folder / Path(name).name for name in metadata["relative_file_paths"]]
-        return Layout(files, metadata.get("compression_mode") in ("message", "MESSAGE"))
+        names = document["rosbag2_bagfile_information"]["relative_file_paths"]
+        return [folder / Path(name).name for name in names]
     except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
-        return Layout([])
+        return []
 
 
 def _is_storage(path: Path) -> bool:
@@ -82,7 +78,7 @@ class Index(NamedTuple):
     """What a file's own index offers. With damage, opening or reading it raises anything."""
 
     counts: Counter[tuple[str, str]]
-    read: Callable[[Collection[str]], Iterator[RawMessage]]
+    read: Callable[[Collection[str]], Iterator[Raw]]
     """Yields the messages on these topics."""
 
 
@@ -92,12 +88,12 @@ def _open_mcap(path: Path, stack: ExitStack) -> Index:
     summary = indexed.get_summary()
     has_index = bool(summary and summary.chunk_indexes and summary.channels and summary.schemas)
 
-    def read(topics: Collection[str] | None) -> Iterator[RawMessage]:
+    def read(topics: Collection[str] | None) -> Iterator[Raw]:
         file.seek(0)
         reader = indexed if has_index else NonSeekingReader(file, validate_crcs=True)
         # Without an index, mcap would sort the whole file in memory.
         for schema, channel, message in reader.iter_messages(topics, log_time_order=has_index):
-            yield RawMessage(channel.topic, _type_name(schema), message.log_time, message.data)
+            yield channel.topic, _type_name(schema), message.log_time, message.data
 
     counts: Counter[tuple[str, str]] = Counter()
     if has_index and summary and summary.statistics and summary.statistics.channel_message_counts:
@@ -123,10 +119,10 @@ def _open_sqlite(path: Path, stack: ExitStack) -> Index:
     # CROSS keeps `messages` as the outer loop, so its index of times saves a sort.
     rows = "FROM messages CROSS JOIN topics ON topics.id = topic_id"
 
-    def read(topics: Collection[str]) -> Iterator[RawMessage]:
+    def read(topics: Collection[str]) -> Iterator[Raw]:
         wanted = f"name IN ({', '.join('?' * len(topics))})"
         query = f"SELECT name, type, timestamp, data {rows} WHERE {wanted} ORDER BY timestamp"
-        return map(RawMessage._make, database.execute(query, list(topics)))
+        return database.execute(query, list(topics))
 
     counts = database.execute(f"SELECT name, type, count(*) {rows} GROUP BY name, type")
     return Index(Counter({(name, kind): count for name, kind, count in counts}), read)
@@ -135,10 +131,10 @@ def _open_sqlite(path: Path, stack: ExitStack) -> Index:
 def _open_ros1(path: Path, stack: ExitStack) -> Index:
     reader = stack.enter_context(rosbag1.Reader(path))
 
-    def read(topics: Collection[str]) -> Iterator[RawMessage]:
+    def read(topics: Collection[str]) -> Iterator[Raw]:
         wanted = [each for each in reader.connections if each.topic in topics]
         for connection, time, data in reader.messages(wanted) if wanted else ():
-            yield RawMessage(connection.topic, connection.msgtype, time, data)
+            yield connection.topic, connection.msgtype, time, data
 
     counts: Counter[tuple[str, str]] = Counter()
     for connection in reader.connections:
@@ -175,12 +171,12 @@ class Storage:
                 f"the {self.counts.total():,} messages that can be read are used."
             )
 
-    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
+    def messages(self, topics: Collection[str]) -> Iterator[Raw]:
         reached = -1
         if self._index:
             with suppress(Exception):  # As above.
                 for raw in self._index.read(topics):
-                    reached = raw.time
+                    reached = raw[2]
                     yield raw
                 return
             self._notes.append(f"{self._name} is damaged; what can be read of it is used.")

@@ -9,6 +9,7 @@ from ekf_localizer.bags.bag import Bag, read_readings
 from ekf_localizer.bags.topics import Role
 from ekf_localizer.check.input_check import Tally, check_odometry, check_sensor
 from ekf_localizer.check.map_check import check_map
+from ekf_localizer.check.mounting import check_gyro
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import REPEATED_SCAN
 from ekf_localizer.messages.diagnostics import drop_findings, no_odom_to_base
@@ -17,6 +18,7 @@ from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.replay.replay import replay
+from ekf_localizer.replay.run import Run
 from ekf_localizer.replay.summary import describe, summarize
 from ekf_localizer.survey.drive import NoLandmarksError, legs
 from ekf_localizer.survey.result import ENOUGH_LANDMARKS
@@ -38,9 +40,15 @@ def list_topics(bag: Bag, roles: Mapping[str, Role]) -> Section:
 def check_bag(
     bag: Bag, roles: Mapping[str, Role], parameters: Parameters, landmark_map: LandmarkMap | None
 ) -> Iterator[Section]:
-    """Yield each section as soon as it is known."""
-    tally = Tally(Intake(parameters), landmark_map)
-    tally.count(read_readings(bag, roles, tally.intake))
+    """One pass serves every section, but for the trial survey of a bag with no map."""
+    pipeline = Pipeline(landmark_map or LandmarkMap([]), parameters)
+    tally = Tally(pipeline.intake, landmark_map)
+    pipeline.watch = tally.add
+    run = replay(bag.messages(roles), roles, pipeline)
+    tally.inspect()
+    bag.notes += filter(None, [tally.jump_note])
+    if Role.IMU in roles.values():
+        yield check_gyro(tally.gyro, tally.odometry[:, ::2], tally.intake)
     sensors = tally.sensors.values()
     inputs = [_check_messages(tally, has_tf=Role.TF in roles.values()), check_odometry(tally)]
     inputs += [check_sensor(name, tally) for name in tally.sensors]
@@ -50,7 +58,7 @@ def check_bag(
         has_ids = bool(sensors) and all(0 < each.named == sum(each.counts) for each in sensors)
         yield check_map(landmark_map, has_ids)
         if sensors:
-            yield _try_localizing(bag, roles, Pipeline(landmark_map, parameters))
+            yield _check_localization(run, pipeline)
     elif is_sound and all(each.is_lidar and each.reflective < len(each.counts) for each in sensors):
         yield _try_surveying(bag, roles, parameters)  # A reflector in each scan needs no trial.
 
@@ -88,8 +96,7 @@ def _frame_findings(intake: Intake) -> Iterator[Finding]:
         )
 
 
-def _try_localizing(bag: Bag, roles: Mapping[str, Role], pipeline: Pipeline) -> Section:
-    run = replay(bag.messages(roles), roles, pipeline)
+def _check_localization(run: Run, pipeline: Pipeline) -> Section:
     summary = summarize(run, pipeline)
     facts = list(describe(summary))
     for name, (value, std, determined) in summary.calibration.items():

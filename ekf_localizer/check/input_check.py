@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats
+from ekf_localizer.bags.bag import OPENING, jump_note
 from ekf_localizer.check.mounting import AS_GIVEN, MountTrial, Seating
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.geometry import Pose, polar_to_points
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.sensor import LARGEST_LATENCY
-from ekf_localizer.messages.clock import IN_STEP
+from ekf_localizer.messages.clock import IN_STEP, ClockJump
 from ekf_localizer.messages.diagnostics import (
     SILENT_PERIODS,
     input_findings,
 )
 from ekf_localizer.messages.findings import Finding, Level, Section
 from ekf_localizer.messages.frames import Transform
-from ekf_localizer.messages.intake import Intake, Reading
+from ekf_localizer.messages.intake import Intake
 from ekf_localizer.messages.odometry import carry
-from ekf_localizer.readings import NO_ID, Observations, Odometry, Scan
+from ekf_localizer.messages.pipeline import Event
+from ekf_localizer.readings import NO_ID, Gyro, Observations, Odometry, Scan
 
 NOTICEABLE = 0.05  # m or rad of motion, which changes some range of any scan
 INSPECTION_PERIOD = 1.0  # s between two looks at the faults, which may come and go
@@ -34,6 +36,7 @@ SLOWEST_ODOMETRY = 4.0  # Hz
 SLOWEST_LIDAR = 2.0  # Hz
 FARTHEST_MOUNT = 20.0  # m
 LARGEST_SHIFT = 0.1  # m or rad by which a mount may move
+FIRST_SCANS, SCAN_STRIDE = 300, 10  # After the first, landmarks are counted in one scan of so many.
 LEAST_SHARE = 0.1  # of a lidar's scans that show a landmark
 
 
@@ -53,33 +56,69 @@ class SensorTally:
     reflective: int = 0
     named: int = 0
     last_new: tuple[bytes, Pose] = (b"", Pose())
+    last_reflective: int = 0
+
+    def count(self, reading: Scan | Observations) -> None:
+        """In a long bag, a scan stands for the next few as well, which show much the same."""
+        if isinstance(reading, Observations):
+            self.counts.append(len(reading))
+            self.named += int(np.count_nonzero(reading.ids != NO_ID))
+            return
+        self.is_lidar = True
+        if len(self.counts) < FIRST_SCANS or not len(self.counts) % SCAN_STRIDE:
+            seen = self.detector.detect(reading)
+            self.counts.append(len(seen))
+            self.last_reflective = int(seen.outlines.reflective.sum()) if seen.outlines else 0
+        else:
+            self.counts.append(self.counts[-1])
+        self.reflective += self.last_reflective
 
 
 class Tally:
+    """Watches a pipeline, up to a jump of the clock."""
+
     def __init__(self, intake: Intake, landmark_map: LandmarkMap | None) -> None:
-        self.intake = intake
-        self.sensors: dict[str, SensorTally] = {}
+        self.intake, self.landmark_map = intake, landmark_map
         self.faults: dict[str, Finding] = {}
         """By cause, whatever the intake held against the inputs at any time."""
-        self.landmark_map = landmark_map
+        self.jump_note = ""
+        self._begin()
+
+    def _begin(self) -> None:
+        self.sensors: dict[str, SensorTally] = {}
         self.repeats = 0
         """The scans that equal the one before, though the vehicle has moved since."""
-        self._odometry = array("d")
+        self._odometry, self._gyro = array("d"), array("d")
         self._reckoned = Pose()
         self._stamp = self._inspected = 0.0
+        self._count = 0
 
     @property
     def odometry(self) -> Floats:
         """Rows of stamp, speed and yaw rate."""
         return np.asarray(self._odometry).reshape(-1, 3)
 
-    def count(self, readings: Iterable[Reading]) -> None:
-        for reading in readings:
-            if isinstance(reading, Scan | Observations):
-                self._add_sensed(reading)
-            elif isinstance(reading, Odometry) and reading.stamp > self._stamp:
-                self._add_odometry(reading)
-        self._inspect()
+    @property
+    def gyro(self) -> Floats:
+        """Rows of stamp and yaw rate."""
+        return np.asarray(self._gyro).reshape(-1, 2)
+
+    def add(self, event: Event) -> None:
+        if self.jump_note:
+            return
+        if isinstance(event, Odometry):
+            self._count += 1
+            if event.stamp > self._stamp:
+                self._add_odometry(event)
+        elif isinstance(event, Gyro):
+            self._gyro.extend(event)
+        elif not isinstance(event, ClockJump):
+            self._count += 1
+            self._add_sensed(event)
+        elif self._count < OPENING:
+            self._begin()
+        else:
+            self.jump_note = jump_note(event, self._count)
 
     def _add_odometry(self, odometry: Odometry) -> None:
         stamp, speed, yaw_rate, *_ = odometry
@@ -88,9 +127,9 @@ class Tally:
         self._stamp = stamp
         self._odometry.fromlist([stamp, speed, yaw_rate])
         if self.intake.sensor_streams and abs(stamp - self._inspected) > INSPECTION_PERIOD:
-            self._inspect()
+            self.inspect()
 
-    def _inspect(self) -> None:
+    def inspect(self) -> None:
         self._inspected = self._stamp
         self.faults |= {finding.cause: finding for finding in input_findings(self.intake)}
 
@@ -98,18 +137,13 @@ class Tally:
         if reading.sensor not in self.sensors:
             self.sensors[reading.sensor] = SensorTally(Detector(self.landmark_map), reading.mount)
         sensor = self.sensors[reading.sensor]
-        seen = sensor.detector.detect(reading) if isinstance(reading, Scan) else reading
+        sensor.count(reading)
         sensor.stamps.append(reading.stamp)
         sensor.leads.append(reading.stamp - self._stamp)
-        sensor.counts.append(len(seen))
-        sensor.named += int(np.count_nonzero(seen.ids != NO_ID))
-        if seen.outlines:
-            sensor.is_lidar = True
-            sensor.reflective += int(np.count_nonzero(seen.outlines.reflective))
         if isinstance(reading, Scan) and np.isfinite(reading.ranges).any():
-            ranges, place = sensor.last_new
-            if reading.ranges.tobytes() != ranges:
-                sensor.last_new = reading.ranges.tobytes(), self._reckoned
+            (before, place), ranges = sensor.last_new, reading.ranges.tobytes()
+            if ranges != before:
+                sensor.last_new = ranges, self._reckoned
             elif math.dist(place, self._reckoned) > NOTICEABLE:
                 self.repeats += 1
         shift = max(map(abs, reading.mount.relative_to(sensor.first_mount)))
@@ -228,9 +262,10 @@ def _remedy(seating: Seating) -> str:
 def _detection_text(sensor: SensorTally) -> str:
     counts = np.asarray(sensor.counts)
     kind = f"{sensor.reflective:,} reflective" if sensor.is_lidar else f"{sensor.named:,} with ids"
+    about = "about " * (sensor.is_lidar and len(counts) > FIRST_SCANS)
     return (
-        f"{counts.sum():,} possible landmarks detected ({kind}): {counts.mean():.1f} in a message, "
-        f"at most {counts.max()}, none in {100 * np.mean(counts == 0):.0f} %"
+        f"{about}{counts.sum():,} possible landmarks detected ({kind}): {counts.mean():.1f} in a "
+        f"message, at most {counts.max()}, none in {100 * np.mean(counts == 0):.0f} %"
     )
 
 

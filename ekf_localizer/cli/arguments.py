@@ -13,7 +13,7 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.messages.findings import Finding
-from ekf_localizer.messages.grids import read_grid
+from ekf_localizer.messages.pipeline import read_grid
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.parameter_file import load_parameters
 

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ekf_localizer.bags.bag import open_bag
-from ekf_localizer.bags.topics import Role
 from ekf_localizer.check.bag_check import check_bag, list_topics
-from ekf_localizer.check.gyro_check import check_gyro
 from ekf_localizer.check.map_check import check_map
 from ekf_localizer.cli.arguments import (
     BAG_HELP,
@@ -67,7 +65,5 @@ def _sections(arguments: argparse.Namespace) -> Iterator[Section]:
                 yield check_map(landmark_map)
         else:
             yield list_topics(bag, roles)
-            if Role.IMU in roles.values():
-                yield check_gyro(bag, roles, parameters)
             yield from check_bag(bag, roles, parameters, landmark_map)
     yield Section("Bag", [], notes_as_findings(bag.notes))

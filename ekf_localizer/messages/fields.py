@@ -1,4 +1,4 @@
-"""The parts that many ROS messages share: stamps, frame names, poses and their covariances."""
+"""The parts that many ROS messages share: stamps, frame names, poses, and their limits."""
 
 from __future__ import annotations
 
@@ -10,11 +10,30 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.findings import UnusableMessageError
-from ekf_localizer.messages.limits import MAX_COORDINATE
 
 Message: TypeAlias = Any
 """Anything with the fields of the ROS message in question."""
 Values: TypeAlias = tuple[float, ...]
+PointFields: TypeAlias = tuple[tuple[str, int, int], ...]
+"""Each one's name, offset and datatype."""
+
+# The most that is taken from a robot. Past a limit, the message is dropped and counted.
+MAX_BEAMS = 50_000
+MAX_OBSERVATIONS = 1_000
+MAX_SENSORS = 16
+MAX_FRAMES = 10_000
+MAX_CHAIN_LINKS = 100
+
+# Messages for each second of their own stamps.
+MAX_ODOMETRY_RATE = 2_000
+MAX_GYRO_RATE = 4_000
+MAX_SENSOR_RATE = 500
+
+MAX_SPEED = 150.0  # m/s
+MAX_YAW_RATE = 30.0  # rad/s
+MAX_RANGE = 10_000.0  # m
+MAX_MOUNT_DISTANCE = 1_000.0  # m
+MAX_COORDINATE = 1e8  # m; ten times the largest in UTM
 
 # Drivers round quaternions, and some never normalize them. Outside this range one is not meant.
 LEAST_SQUARED_NORM, GREATEST_SQUARED_NORM = 0.01, 100.0

@@ -12,8 +12,14 @@ from transforms3d.quaternions import quat2mat
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
-from ekf_localizer.messages.fields import Link, Values, from_above
-from ekf_localizer.messages.limits import MAX_CHAIN_LINKS, MAX_COORDINATE, MAX_FRAMES
+from ekf_localizer.messages.fields import (
+    MAX_CHAIN_LINKS,
+    MAX_COORDINATE,
+    MAX_FRAMES,
+    Link,
+    Values,
+    from_above,
+)
 
 UPRIGHT = math.cos(math.pi / 4)
 

@@ -6,31 +6,30 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
-from ekf_localizer.geometry import Pose
+from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.messages.clock import IN_STEP, Clock, ClockJump, Stream, bears_out
 from ekf_localizer.messages.fields import (
-    Link,
-    Message,
-    frame_name,
-    odometry_link,
-    stamp_of,
-    tf_links,
-)
-from ekf_localizer.messages.findings import Finding, UnusableMessageError
-from ekf_localizer.messages.frames import FrameTree, Transform
-from ekf_localizer.messages.limits import (
     MAX_FRAMES,
     MAX_GYRO_RATE,
     MAX_MOUNT_DISTANCE,
     MAX_ODOMETRY_RATE,
     MAX_SENSOR_RATE,
     MAX_SENSORS,
+    Link,
+    Message,
+    frame_name,
+    from_above,
+    odometry_link,
+    stamp_of,
+    tf_links,
 )
-from ekf_localizer.messages.odometry import Sample, read_gyro, read_sample
-from ekf_localizer.messages.scans import read_cloud, read_scan
-from ekf_localizer.messages.velocity import VelocitySource
+from ekf_localizer.messages.findings import Finding, UnusableMessageError
+from ekf_localizer.messages.frames import FrameTree, Transform
+from ekf_localizer.messages.odometry import Sample, VelocitySource, carry, read_sample
+from ekf_localizer.messages.scans import read_cloud, read_gyro, read_scan
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
 
@@ -39,6 +38,9 @@ Sensed = TypeVar("Sensed", Scan, Observations)
 
 USUAL_BASES = ("base_footprint", "base_link")
 TF_ALONE = 0.3  # s of odom → base with no Odometry message, after which TF is the odometry
+KEPT_TRANSFORMS = 256  # over a second's worth at 200 Hz
+STALE = 2.0  # s
+SAME_POSE = 1e-6  # m and rad
 
 STRAY_STAMP = "stamp out of step"
 TOO_MANY_FRAMES = Finding(
@@ -265,3 +267,67 @@ class Intake:
             f"A message from '{source}' is stamped {stamp - self.clock.odometry_stamp:+.3f} s from "
             "the odometry before it. If there are many, put all drivers on one clock.",
         )
+
+
+class OdomFrame:
+    """Follows odom → base in TF, whoever sends it: map → odom must be made to fit it (REP 105)."""
+
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._sent: deque[tuple[float, Pose]] = deque(maxlen=KEPT_TRANSFORMS)
+        self._reported: deque[Pose] = deque(maxlen=8)  # The odometry's own last poses.
+
+    def on_tf(self, links: list[Link]) -> None:
+        """Keep the links from the odom frame that lead to the base."""
+        odom_frame = self._intake.odom_frame
+        for link in links:
+            if link.parent == odom_frame:
+                self._add(link)
+
+    def _add(self, link: Link) -> None:
+        stamp, child, base = link.stamp, link.child, self._intake.base_frame
+        pose = from_above(link.place)
+        if pose is None:
+            return
+        if child != base:
+            tree = self._intake.tree
+            base_in_child = tree.lookup(child, base) if child in tree.ancestry(base) else None
+            if base_in_child is None:
+                return
+            pose = pose.compose(base_in_child.planar)
+        if self._sent and abs(stamp - self._sent[-1][0]) > STALE:
+            self._sent.clear()
+        if not self._sent or stamp > self._sent[-1][0]:
+            self._sent.append((stamp, pose))
+
+    def is_sent(self) -> bool:
+        """Whether TF has had odom → base lately."""
+        odometry = self._intake.odometry.newest
+        return bool(self._sent and odometry and abs(odometry.stamp - self._sent[-1][0]) < STALE)
+
+    def base_in_odom(self) -> Pose:
+        """Return what TF has, or is about to have, at the stamp of the newest odometry."""
+        odometry, reported = self._intake.odometry.newest, self._intake.odometry.pose
+        self._reported.append(reported)
+        if odometry is None or self._intake.parameters.publish_odom_tf or not self.is_sent():
+            return reported
+        stamp, pose = self._sent[-1]
+        if stamp > odometry.stamp:
+            return self._interpolate(odometry.stamp)
+        if stamp < odometry.stamp and self._repeats_odometry(pose):
+            return reported  # Exact, also when the driver has just reset its pose.
+        return carry(pose, odometry, odometry.stamp - stamp)
+
+    def _repeats_odometry(self, pose: Pose) -> bool:
+        return any(math.dist(pose, earlier) < SAME_POSE for earlier in reversed(self._reported))
+
+    def _interpolate(self, stamp: float) -> Pose:
+        for (end_stamp, end), (start_stamp, start) in pairwise(reversed(self._sent)):
+            if start_stamp <= stamp:
+                share = (stamp - start_stamp) / (end_stamp - start_stamp)
+                return Pose(
+                    start.x + share * (end.x - start.x),
+                    start.y + share * (end.y - start.y),
+                    start.yaw + share * wrap(end.yaw - start.yaw),
+                )
+        return self._sent[0][1]

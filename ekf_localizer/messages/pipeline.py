@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
 
 from ekf_localizer.errors import InputError
+from ekf_localizer.files.user_text import to_number
 from ekf_localizer.geometry import Pose
+from ekf_localizer.landmarks.grid import Grid, trace_walls
+from ekf_localizer.landmarks.grid_file import MAX_CELLS
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.landmarks.map_file import within_limits
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, ScanResult, State
 from ekf_localizer.messages.clock import ClockJump
-from ekf_localizer.messages.fields import Message, frame_name, read_initial_pose, tf_links
+from ekf_localizer.messages.fields import (
+    Message,
+    frame_name,
+    planar_pose,
+    read_initial_pose,
+    tf_links,
+)
 from ekf_localizer.messages.findings import Finding, UnusableMessageError
-from ekf_localizer.messages.grids import read_grid
-from ekf_localizer.messages.intake import Intake, Reading
+from ekf_localizer.messages.intake import Intake, OdomFrame, Reading
 from ekf_localizer.messages.memory import (
     Anchor,
     Guess,
@@ -23,14 +35,15 @@ from ekf_localizer.messages.memory import (
     still_valid,
     with_calibration,
 )
-from ekf_localizer.messages.odom_frame import OdomFrame
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.loading import flatten
-from ekf_localizer.readings import Observations, Odometry, Scan
+from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
 
 TOLERANCE_PERIODS = 3
 LEAST_TOLERANCE = 0.1  # s
 AT_THE_START = 2.0  # s of odometry within which an initial pose tells where the run began
+
+Event = Reading | Gyro | ClockJump
 
 
 class Pipeline:
@@ -41,10 +54,13 @@ class Pipeline:
         self.intake = Intake(parameters)
         self.localizer = Localizer(landmark_map, parameters)
         """Replaced on a new map and when the clock jumps, so do not keep it."""
+        self._has_map = bool(landmark_map)
         self.odom = OdomFrame(self.intake)
         self.estimate: Estimate | None = None
         """The last one that was returned."""
         self.wants_velocity = False
+        self.watch: Callable[[Event], None] | None = None
+        """Is shown all that passes the checks, also on an empty map."""
         start = parameters.initial_pose
         self._given = Guess(Pose(start.x, start.y, start.yaw))
         self._first = Memory({}, self._given if parameters.set_initial_pose else None)
@@ -82,16 +98,15 @@ class Pipeline:
         return self._advance(self.intake.on_odometry(message))
 
     def on_scan(self, message: Message) -> None:
-        self._add_sensed(self.intake.on_scan(message))
+        self._add(self.intake.on_scan(message))
 
     def on_observations(self, message: Message) -> None:
-        self._add_sensed(self.intake.on_observations(message))
+        self._add(self.intake.on_observations(message))
 
     def on_imu(self, message: Message) -> None:
-        if gyro := self.intake.on_imu(message):
-            self.localizer.add_gyro(gyro)
+        self._add(self.intake.on_imu(message))
 
-    def on_tf(self, message: Message, static: bool) -> Estimate | None:
+    def on_tf(self, message: Message, static: bool = False) -> Estimate | None:
         """Where TF is the odometry, return the pose to publish with the stamp of odom → base."""
         links = tf_links(message)
         readings = self.intake.on_tf(links, static)
@@ -188,22 +203,34 @@ class Pipeline:
 
     def _advance(self, readings: list[Reading | ClockJump]) -> Estimate | None:
         estimate = None
-        for reading in readings if self.landmark_map else ():
-            if isinstance(reading, Odometry):
-                estimate = self._add_odometry(reading)
-            elif isinstance(reading, ClockJump):
-                # A restarted run begins as the first began. If the clock was only set, it goes on.
-                calibration, guess = self._first if reading.restarted else self.memory()
-                guess = guess and guess._replace(anchor=None)
-                self._resume(self.landmark_map, Memory(calibration, guess))
-            else:
-                self._add_sensed(reading)
+        for reading in readings:
+            estimate = self._add(reading) or estimate
         if estimate is None or estimate.stamp != self.intake.odometry_stream.stamp:
             return None
         self.estimate, is_lost = estimate, estimate.state is State.LOST
         anchor = self._anchor(estimate.stamp)
         self._guess = None if is_lost else Guess(estimate.pose, estimate.covariance, anchor)
         return estimate
+
+    def _add(self, event: Event | None) -> Estimate | None:
+        if self.watch and event is not None:
+            self.watch(event)
+        if not self._has_map:
+            return None
+        if isinstance(event, Odometry):
+            return self._add_odometry(event)
+        if isinstance(event, Scan):
+            self.localizer.add_scan(event)
+        elif isinstance(event, Observations):
+            self.localizer.add_observations(event)
+        elif isinstance(event, Gyro):
+            self.localizer.add_gyro(event)
+        elif isinstance(event, ClockJump):
+            # A restarted run begins as the first began. If the clock was only set, it goes on.
+            calibration, guess = self._first if event.restarted else self.memory()
+            guess = guess and guess._replace(anchor=None)
+            self._resume(self.landmark_map, Memory(calibration, guess))
+        return None
 
     def _add_odometry(self, odometry: Odometry) -> Estimate | None:
         if self._is_guess_due and self._guess:
@@ -216,21 +243,38 @@ class Pipeline:
     def _anchor(self, stamp: float) -> Anchor:
         return Anchor(stamp, self.intake.odometry.pose, self.intake.odometry_is_tf)
 
-    def _add_sensed(self, reading: Scan | Observations | None) -> None:
-        if reading is None or not self.landmark_map:
-            return
-        if isinstance(reading, Scan):
-            self.localizer.add_scan(reading)
-        else:
-            self.localizer.add_observations(reading)
-
     def _resume(self, landmark_map: LandmarkMap, memory: Memory) -> None:
         localizer = Localizer(landmark_map, with_calibration(self.parameters, memory.calibration))
         self._dropped_before += self.localizer.dropped
-        self.localizer, self.estimate = localizer, None
+        self.localizer, self.estimate, self._has_map = localizer, None, bool(landmark_map)
         self._calibration, self._guess = memory
         self._is_guess_due = bool(memory.guess and memory.guess.anchor)
         if memory.guess:
             localizer.set_pose(memory.guess.pose, memory.guess.covariance)
         else:
             localizer.forget_pose()
+
+
+def read_grid(message: Message, topic: str) -> LandmarkMap:
+    """Return the grid's walls, or raise an `InputError` that names the topic and the cause."""
+    try:
+        walls = within_limits(trace_walls(_checked_grid(message)))
+    except InputError as error:
+        raise InputError(f"The grid on '{topic}': {error}") from error
+    return LandmarkMap([], frame_name(message.header.frame_id) or "map", walls)
+
+
+def _checked_grid(message: Message) -> Grid:
+    info, count = message.info, len(message.data)
+    if not 0 < count == info.width * info.height <= MAX_CELLS:
+        raise InputError(
+            f"has {count:,} values for {info.width:,} by {info.height:,} cells. "
+            f"Send one for each cell, and at most {MAX_CELLS:,}."
+        )
+    origin = planar_pose(info.origin.position, info.origin.orientation)
+    if origin is None:
+        raise InputError("its origin is not finite, or has a zero quaternion. Send a valid pose.")
+    # As text, the 32 bits of the message give back the number that the file had.
+    resolution = to_number("resolution", str(np.float32(info.resolution)), 1e-3, 10, "m")
+    cells = np.asarray(message.data, np.int8).reshape(info.height, info.width)
+    return Grid(cells, resolution, origin)

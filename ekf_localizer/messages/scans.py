@@ -1,60 +1,58 @@
-"""What sensors send: a `LaserScan` as any driver fills it, or a `PointCloud2` of landmarks."""
+"""What sensors send: a `LaserScan` as any driver fills it, a `PointCloud2` of landmarks, an `Imu`.
 
-from __future__ import annotations
+Compiled; C types are in the .pxd.
+"""
 
 import math
 from functools import lru_cache
+from math import degrees, radians, tau
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.messages.fields import Message, stamp_of
+from ekf_localizer.messages.fields import (
+    MAX_BEAMS,
+    MAX_OBSERVATIONS,
+    MAX_RANGE,
+    MAX_YAW_RATE,
+    Message,
+    PointFields,
+    Values,
+    stamp_of,
+)
 from ekf_localizer.messages.findings import UnusableMessageError
 from ekf_localizer.messages.frames import Transform
-from ekf_localizer.messages.limits import MAX_BEAMS, MAX_OBSERVATIONS, MAX_RANGE
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import NO_ID, Observations, Scan
+from ekf_localizer.readings import NO_ID, Gyro, Observations, Scan
+
+inf, nan = np.inf, np.nan  # as C doubles
 
 LEAST_RANGE = 1e-3  # m; many drivers send 0 for no return, and a `range_min` of 0 with it
 JUST_UNDER = 1 - 1e-6  # Others send `range_max`, rounded to 32 bits.
 LEAST_INCREMENT = 1e-6  # rad
-WIDEST_SWEEP = 1.25 * math.tau  # A spinning lidar may overlap its own start.
+WIDEST_SWEEP = 1.25 * tau  # A spinning lidar may overlap its own start.
 LONGEST_SWEEP = 1.0  # s
 LEVEL_WITHIN = 1e-3  # rad
 # Ranges are projected to the floor exactly, but bearings are left up to tilt² / 4 off.
-MAX_TILT = math.radians(15)
+MAX_TILT = radians(15)
 
 # By the constants of `sensor_msgs/PointField`.
-FORMATS = {
-    1: "i1",
-    2: "u1",
-    3: "i2",
-    4: "u2",
-    5: "i4",
-    6: "u4",
-    7: "f4",
-    8: "f8",
-    9: "i8",
-    10: "u8",
-}
+FORMATS = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), 1))
 LARGEST_ID = 2**53  # Beyond it, a float skips whole numbers.
+
+NOT_MEASURED = -1  # As the first value of a covariance, by REP 145.
+LEVEL_AXIS = 0.05  # rad from the horizontal, within which a gyro's axis may be left NaN
 
 
 def read_scan(message: Message, sensor: str, mount: Transform, parameters: Parameters) -> Scan:
     """Return the scan as seen from above, with its missing returns told apart."""
     _check_layout(message, sensor, mount)
     nearest, farthest = _range_limits(message, parameters)
-    with np.errstate(invalid="ignore"):  # Widening a signalling NaN would warn.
-        ranges = np.array(message.ranges, dtype=np.float64)
-        intensities = _intensities(message)
-    ranges[ranges >= farthest * JUST_UNDER] = np.inf
-    (too_near,) = (ranges < nearest).nonzero()
-    # Under the lidar's own limit, drivers mean anything: 0 for no return, or a code of error.
-    is_blocked = np.isinf(ranges[too_near]) | (
-        ranges[too_near] > max(LEAST_RANGE, message.range_min)
-    )
-    ranges[too_near] = np.where(is_blocked, -np.inf, np.nan)
+    ranges = _ranges(np.asarray(message.ranges, np.float32), message.range_min, nearest, farthest)
+    intensities = None
+    if len(message.intensities) == len(ranges):
+        intensities = _intensities(np.asarray(message.intensities, np.float32))
     if mount.tilt > LEVEL_WITHIN:
         ranges *= _level_shares(message, mount)
     sense = -1.0 if mount.upside_down else 1.0
@@ -86,7 +84,7 @@ def _check_layout(message: Message, sensor: str, mount: Transform) -> None:
             "Lower the lidar's resolution.",
         )
     sweep_fits = step >= LEAST_INCREMENT and step * (beams - 1) <= WIDEST_SWEEP
-    if not (sweep_fits and abs(message.angle_min) <= 2 * math.tau):
+    if not (sweep_fits and abs(message.angle_min) <= 2 * tau):
         raise UnusableMessageError(
             "impossible scan angles",
             f"A scan from '{sensor}' has {beams} beams, {message.angle_increment:g} apart, from "
@@ -95,25 +93,44 @@ def _check_layout(message: Message, sensor: str, mount: Transform) -> None:
     if mount.tilt > MAX_TILT:
         raise UnusableMessageError(
             "lidar not level",
-            f"TF has '{sensor}' tilted by {math.degrees(mount.tilt):.0f}°; the limit is "
-            f"{math.degrees(MAX_TILT):.0f}°. Level the lidar, or correct its transform.",
+            f"TF has '{sensor}' tilted by {degrees(mount.tilt):.0f}°; the limit is "
+            f"{degrees(MAX_TILT):.0f}°. Level the lidar, or correct its transform.",
         )
 
 
-def _range_limits(message: Message, parameters: Parameters) -> tuple[float, float]:
+def _range_limits(message: Message, parameters: Parameters) -> Values:
     """Return the tightest of the limits that are set. NaN fails each comparison, so is not set."""
-    lower = [
-        limit for limit in (message.range_min, parameters.laser_min_range) if limit < MAX_RANGE
-    ]
-    upper = [limit for limit in (message.range_max, parameters.laser_max_range) if limit > 0]
-    return max([LEAST_RANGE, *lower]), min([MAX_RANGE, *upper])
+    nearest, farthest = LEAST_RANGE, MAX_RANGE
+    for limit in (message.range_min, parameters.laser_min_range):
+        if nearest < limit < MAX_RANGE:
+            nearest = limit
+    for limit in (message.range_max, parameters.laser_max_range):
+        if 0 < limit < farthest:
+            farthest = limit
+    return nearest, farthest
 
 
-def _intensities(message: Message) -> Floats | None:
-    if len(message.intensities) != len(message.ranges):
-        return None
-    intensities = np.array(message.intensities, dtype=np.float64)
-    intensities[~np.isfinite(intensities)] = 0.0
+def _ranges(sent: NDArray[np.float32], range_min: float, nearest: float, farthest: float) -> Floats:
+    """Return them as `Scan.ranges` has them."""
+    ranges = np.empty(sent.shape[0])
+    beams = ranges
+    for beam in range(sent.shape[0]):
+        distance = float(sent[beam])
+        if distance >= farthest * JUST_UNDER:
+            distance = inf
+        elif distance < nearest:
+            # Under the lidar's own limit, drivers mean anything: 0 for no return, or an error code.
+            is_blocked = distance == -inf or distance > max(LEAST_RANGE, range_min)
+            distance = -inf if is_blocked else nan
+        beams[beam] = distance
+    return ranges
+
+
+def _intensities(sent: NDArray[np.float32]) -> Floats:
+    intensities = np.empty(sent.shape[0])
+    beams = intensities
+    for beam in range(sent.shape[0]):
+        beams[beam] = sent[beam] if math.isfinite(sent[beam]) else 0.0
     return intensities
 
 
@@ -161,14 +178,14 @@ def _is_id(value: float) -> bool:
     return abs(value) < LARGEST_ID and value == int(value)
 
 
-def _records(message: Message, sensor: str) -> NDArray[np.void]:
-    fields = tuple((field.name, field.offset, field.datatype) for field in message.fields)
+def _records(message: Message, sensor: str) -> "NDArray[np.void]":
+    fields = tuple([(field.name, field.offset, field.datatype) for field in message.fields])
     step = message.point_step
     try:
         row_step = max(message.row_step, step * message.width)  # Hand-made clouds leave it 0.
         data = np.frombuffer(message.data, np.uint8, message.height * row_step)
-        rows = data.reshape(message.height, row_step)[:, : step * message.width]
-        return rows.ravel().view(_layout(fields, step, message.is_bigendian))
+        layout, shape = _layout(fields, step, message.is_bigendian), (message.height, message.width)
+        return np.ndarray(shape, layout, data, 0, (row_step, step)).ravel()
     except (KeyError, TypeError, ValueError):
         raise UnusableMessageError(
             "malformed cloud",
@@ -179,9 +196,7 @@ def _records(message: Message, sensor: str) -> NDArray[np.void]:
 
 
 @lru_cache(maxsize=32)
-def _layout(
-    fields: tuple[tuple[str, int, int], ...], point_step: int, big_endian: bool
-) -> np.dtype[np.void]:
+def _layout(fields: PointFields, point_step: int, big_endian: bool) -> "np.dtype[np.void]":
     # numpy's own check of the offsets overflows near 2³¹, and it then reads outside the data.
     by_name = {name: (min(offset, point_step), datatype) for name, offset, datatype in fields}
     names = ["x", "y", *(name for name in ("z", "id") if name in by_name)]
@@ -194,3 +209,24 @@ def _layout(
             "itemsize": point_step,
         }
     )
+
+
+def read_gyro(message: Message, stamp: float, mount: Transform) -> Gyro:
+    """Return a `sensor_msgs/Imu`'s rate about the base's vertical."""
+    if message.angular_velocity_covariance[0] == NOT_MEASURED:
+        raise UnusableMessageError(
+            "IMU without a gyro",
+            "The IMU marks its angular velocity as not measured, with a covariance of -1. Name a "
+            "topic that has it as imu_topic, or leave that empty.",
+        )
+    rates, yaw_rate = message.angular_velocity, 0.0
+    for share, rate in zip(mount.vertical, (rates.x, rates.y, rates.z), strict=True):
+        if abs(share) > LEVEL_AXIS or math.isfinite(rate):
+            yaw_rate += share * rate
+    if not abs(yaw_rate) < MAX_YAW_RATE:
+        raise UnusableMessageError(
+            "impossible gyro rate",
+            f"The gyro gave {yaw_rate:.3g} rad/s. One such message is harmless; with many, check "
+            "its driver, and that it gives radians rather than degrees.",
+        )
+    return Gyro(stamp, yaw_rate)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from ekf_localizer.errors import InputError
 from ekf_localizer.files.user_text import nearest_name, quote, to_number, to_switch
 from ekf_localizer.parameters.definitions import Description, Parameters, SensorErrors, sensor_key
-from ekf_localizer.parameters.foreign import AMCL_NAMES, ROS_NAMES
 
 Setting = bool | float | str | tuple[str, ...]
 
@@ -19,6 +18,26 @@ SENSORS = "sensors"
 ANY_SENSOR = "<frame>"
 MISSPELLING_LIKENESS = 0.8
 """A name less like ours than this is taken for another node's, as a `/**` block may hold."""
+
+ROS_NAMES = frozenset(
+    """
+    allow_parameter_qos_overrides autostart_node bond_disable_heartbeat_timeout
+    bond_heartbeat_period qos_overrides start_type_description_service use_sim_time
+    """.split()  # noqa: SIM905
+)
+"""What ROS and Nav2 give to every node; for dotted names, the first part."""
+AMCL_NAMES = frozenset(
+    """
+    alpha1 alpha2 alpha3 alpha4 alpha5 always_reset_initial_pose beam_skip_distance
+    beam_skip_error_threshold beam_skip_threshold do_beamskip first_map_only_ freespace_downsampling
+    initial_pose.z initialize_at_saved_pose introspection_mode lambda_short
+    laser_likelihood_max_dist laser_model_type max_beams max_particles min_particles pf_err pf_z
+    random_seed recovery_alpha_fast recovery_alpha_slow resample_interval robot_model_type
+    save_pose_rate saved_pose_filepath service_introspection_mode sigma_hit update_min_a
+    update_min_d z_hit z_max z_rand z_short
+    """.split()  # noqa: SIM905
+)
+"""AMCL's settings for its particles and its beam model."""
 
 
 class Definition(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -24,11 +25,12 @@ from ekf_localizer.replay.run import Run
 
 HEADING = "Written by ekf-localizer calibrate."
 LEAST_TRACKING = 3.0  # s
+FIRST_PASS = 150.0  # s of tracking. It only gives the levels that the second pass starts from.
 DIGITS = 4
 BY_LANDMARKS_ONLY = ("range_scale", "range_bias", *posts.NOISES)
 
-Drive = Callable[[Parameters], tuple[Run, Pipeline]]
-"""Replays the same messages with these parameters."""
+Drive = Callable[[Parameters, float], tuple[Run, Pipeline]]
+"""Replays the same messages with these parameters, until it has tracked for so many seconds."""
 
 
 class Calibration(NamedTuple):
@@ -49,8 +51,8 @@ class Calibration(NamedTuple):
 
 
 def calibrate(drive: Drive, parameters: Parameters) -> Calibration:
-    """Drive once to learn the noise levels, and again with those to learn everything."""
-    first = _learn(drive, parameters)
+    """Drive a while to learn the noise levels, and all the way with those to learn everything."""
+    first = _learn(*drive(parameters, FIRST_PASS))
     if not first.values:
         return first
     definitions = describe(sensor_keys(first.values))
@@ -60,7 +62,7 @@ def calibrate(drive: Drive, parameters: Parameters) -> Calibration:
         for name, learnt in first.values.items()
         if learnt.determined and definitions[name].description.unit == LEVEL_UNIT
     }
-    return _learn(drive, build_parameters(flatten(parameters) | levels)[0])
+    return _learn(*drive(build_parameters(flatten(parameters) | levels)[0], math.inf))
 
 
 def format_calibration(calibration: Calibration, given: Parameters) -> str:
@@ -86,8 +88,7 @@ def format_calibration(calibration: Calibration, given: Parameters) -> str:
     return format_parameter_file(values, comments, heading)
 
 
-def _learn(drive: Drive, parameters: Parameters) -> Calibration:
-    run, pipeline = drive(parameters)
+def _learn(run: Run, pipeline: Pipeline) -> Calibration:
     if run.seconds_in_state.get(State.TRACKING, 0.0) < LEAST_TRACKING:
         return Calibration({}, run, pipeline)
     values = {

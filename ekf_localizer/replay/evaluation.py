@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.bags.topics import ODOMETRY, POSE_WITH_COVARIANCE, find_topic
 from ekf_localizer.errors import InputError
 from ekf_localizer.files.user_text import quote, to_number
 from ekf_localizer.geometry import wrap
-from ekf_localizer.messages.fields import planar_pose, stamp_of
+from ekf_localizer.messages.fields import from_above, planar_pose, stamp_of
 from ekf_localizer.replay.run import Run, Truth
 
 if TYPE_CHECKING:  # Scoring needs none of the libraries that read bags.
@@ -254,9 +253,7 @@ def _poses(columns: dict[str, array[float]]) -> Floats:
             "its yaw leaps by more than two turns, so seems to be in degrees. Give radians."
         )
     if all(name in columns for name in QUATERNION):
-        quaternions = np.column_stack([columns[name] for name in QUATERNION])
-        known = np.linalg.norm(quaternions, axis=1) > 0
-        if known.any():
-            forward = Rotation.from_quat(quaternions[known]).apply((1, 0, 0))
-            yaw[known] = np.arctan2(forward[:, 1], forward[:, 0])
+        for row, turn in enumerate(zip(*(columns[name] for name in QUATERNION), strict=True)):
+            if pose := from_above((0.0, 0.0, 0.0, *turn)):
+                yaw[row] = pose.yaw
     return np.column_stack([columns["t"], columns["x"], columns["y"], yaw])

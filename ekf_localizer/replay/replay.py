@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,41 +31,39 @@ def replay(
     roles: Mapping[str, Role],
     pipeline: Pipeline,
     truth: Truth | None = None,
+    enough: float = math.inf,
 ) -> Run:
-    """Feed each topic's messages to the pipeline. The truth is only attached to the result."""
-    recorder = Recorder(pipeline.landmark_map)
-    handlers: dict[Role, Callable[[Message], object]] = {
-        Role.ODOMETRY: partial(_on_odometry, pipeline, recorder, pipeline.on_odometry),
+    """Feed each topic's messages to the pipeline, or until it has tracked for `enough` seconds.
+
+    The truth is only attached to the result.
+    """
+    recorder, intake = Recorder(pipeline.landmark_map), pipeline.intake
+    handlers: dict[Role, Callable[[Message], Any]] = {
+        Role.ODOMETRY: pipeline.on_odometry,
         Role.SCAN: pipeline.on_scan,
         Role.OBSERVATIONS: pipeline.on_observations,
         Role.IMU: pipeline.on_imu,
-        Role.TF: partial(_on_odometry, pipeline, recorder, partial(pipeline.on_tf, static=False)),
+        Role.TF: pipeline.on_tf,
         Role.STATIC_TF: partial(pipeline.on_tf, static=True),
         Role.INITIAL_POSE: pipeline.on_initial_pose,
         Role.MAP: partial(_on_grid, pipeline, recorder),
     }
     handler_of_topic = {topic: handlers[role] for topic, role in roles.items()}
     for topic, message in messages:
-        handler_of_topic[topic](message)
-        for result in pipeline.take_results():
+        localizer, before = pipeline.localizer, intake.odometry.newest
+        estimate = handler_of_topic[topic](message)
+        if (odometry := intake.odometry.newest) is not before:
+            if pipeline.localizer is not localizer:
+                recorder.restart()
+            if odometry:
+                recorder.add_odometry(odometry, pipeline.localizer.state, estimate)
+        for result in pipeline.localizer.take_results():
             recorder.add_scan(result)
             if recorder.wants_learnt:
                 recorder.add_learnt(pipeline.localizer.learnt())
+                if recorder.seconds_in_state.get(State.TRACKING, 0.0) > enough:
+                    return recorder.finish(truth)
     return recorder.finish(truth)
-
-
-def _on_odometry(
-    pipeline: Pipeline,
-    recorder: Recorder,
-    handle: Callable[[Message], Estimate | None],
-    message: Message,
-) -> None:
-    localizer, before = pipeline.localizer, pipeline.intake.odometry.newest
-    estimate = handle(message)
-    if pipeline.localizer is not localizer:
-        recorder.restart()
-    if (odometry := pipeline.intake.odometry.newest) and odometry is not before:
-        recorder.add_odometry(odometry, pipeline.localizer.state, estimate)
 
 
 def _on_grid(pipeline: Pipeline, recorder: Recorder, message: Message) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -29,6 +30,7 @@ CSV_ROW = "%.6f,%.6f,%.6f,%.7f" + ",%.10g" * 6 + ",%s\n"
 TUM_ROW = "%.6f %.6f %.6f 0 0 0 %.8f %.8f\n"
 BATCH = 4096  # rows that are text at one time
 
+POSE_ROW = struct.Struct("8d")  # Several times as quick as `array.fromlist`.
 LEARNT_PERIOD = 1.0  # s between two samples of the calibration
 
 
@@ -137,27 +139,27 @@ class Recorder:
         self._learnt: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
         self._learnt_at = -math.inf
         self._state_changes: list[tuple[float, State]] = []
-        self._seconds_in_state: defaultdict[State, float] = defaultdict(float)
+        self.seconds_in_state: defaultdict[State, float] = defaultdict(float)
         self._state: State | None = None
         self._reckoned: Pose | None = None
-        self._stamp, self._velocity = 0.0, (0.0, 0.0, 0.0)
+        self._stamp, self._odometry = 0.0, Odometry(0.0, 0.0, 0.0)
         self._sample, self._fixes = SweepSample(), array("d")
 
     def add_odometry(self, odometry: Odometry, state: State, estimate: Estimate | None) -> None:
         """Record the newest odometry, the state after it, and the pose that it gave, if any."""
-        elapsed, self._stamp = odometry.stamp - self._stamp, odometry.stamp
-        self._velocity = odometry.velocity
+        stamp = odometry.stamp
+        elapsed, self._stamp, self._odometry = stamp - self._stamp, stamp, odometry
         if self._reckoned:
             self._reckoned = carry(self._reckoned, odometry, elapsed)
         if self._state:
-            self._seconds_in_state[self._state] += elapsed
+            self.seconds_in_state[self._state] += elapsed
         if state is not self._state:
             self._state = state
-            self._state_changes.append((odometry.stamp, state))
+            self._state_changes.append((stamp, state))
         if estimate:
             self._reckoned = self._reckoned or estimate.pose
-            row = [estimate.stamp, *estimate.pose, *self._reckoned, STATES.index(estimate.state)]
-            self._poses.fromlist(row)
+            index = STATES.index(estimate.state)
+            self._poses.frombytes(POSE_ROW.pack(stamp, *estimate.pose, *self._reckoned, index))
             self._covariances.frombytes(estimate.covariance.tobytes())
 
     def restart(self) -> None:
@@ -177,9 +179,9 @@ class Recorder:
             self._points.frombytes(result.points.tobytes())
             self._landmarks.fromlist(result.landmarks.tolist())
             if self._map.walls and self._state is not State.LOST:
-                self._sample.add(result, self._velocity)
+                self._sample.add(result, self._odometry.velocity)
             if self._state in SERVED:
-                (xx, xy), (_, yy) = result.covariance[:2, :2].tolist()
+                (xx, xy, _), (_, yy, _), _ = result.covariance.tolist()
                 largest = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
                 self._fixes.fromlist([result.base.x, result.base.y, math.sqrt(largest)])
 
@@ -202,7 +204,7 @@ class Recorder:
             poses[:, 4:7],
             *self._matches(),
             self._state_changes,
-            dict(self._seconds_in_state),
+            dict(self.seconds_in_state),
             {name: _table(rows, 3) for name, rows in self._learnt.items()},
             (first, self._stamp),
             truth,

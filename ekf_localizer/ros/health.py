@@ -13,7 +13,6 @@ from rclpy.publisher import Publisher
 from ekf_localizer.messages.diagnostics import GRACE, Diagnostics, Report
 from ekf_localizer.messages.findings import Finding, Level, ranked
 from ekf_localizer.messages.pipeline import Pipeline
-from ekf_localizer.ros.outputs import fill_stamp
 
 REPEAT_AFTER = 30.0  # s before the log says the same again
 ODOMETRY_SILENT = "odometry is silent"
@@ -21,6 +20,11 @@ NO_CLOCK = Finding(
     "no /clock",
     "use_sim_time is true, but nothing publishes /clock. Start the simulator, play the bag with "
     "--clock, or set use_sim_time to false.",
+)
+NO_GYRO = Finding(
+    "no gyro",
+    "Nothing has come on imu_topic, so the wheels alone say how the vehicle turns. Start the IMU's "
+    "driver, or mend imu_topic.",
 )
 
 
@@ -38,6 +42,10 @@ class Health:
         findings, values = self._diagnostics.report(elapsed)
         if elapsed >= GRACE:
             findings += self._graph_findings()
+        intake = self._pipeline.intake
+        is_gyro_due = intake.parameters.imu_topic and intake.clock.elapsed > GRACE
+        if is_gyro_due and not intake.gyro_stream.count:
+            findings.append(NO_GYRO)
         return Report(ranked(findings), values)
 
     def announce(self, report: Report, odometry_stamp: Time) -> None:
@@ -54,7 +62,7 @@ class Health:
         message = DiagnosticArray(status=[status])
         # The node does not follow /clock, so the odometry tells the simulated time.
         now = odometry_stamp if self._is_simulated() else self._node.get_clock().now().to_msg()
-        fill_stamp(message.header.stamp, now)
+        message.header.stamp = Time(sec=now.sec, nanosec=now.nanosec)
         self._publisher.publish(message)
 
     def _is_simulated(self) -> bool:

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import array
+import cmath
 from functools import lru_cache
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Point, PoseWithCovarianceStamped, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
-from sensor_msgs.msg import PointCloud2, PointField
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA, Header, String
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.arrays import Floats
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.results import Estimate, ScanResult, State
-from ekf_localizer.messages.cdr import NANOSECONDS, encode_pose, encode_transforms
-from ekf_localizer.messages.fields import Link
+from ekf_localizer.messages.cdr import NANOSECONDS, encode_cloud, encode_pose, encode_transforms
+from ekf_localizer.messages.fields import Link, Message
 from ekf_localizer.messages.pipeline import Pipeline
 from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.ros.runtime import NO_PUBLISHER_EVENTS, latched, reliable
-
-POINT_LAYOUT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("id", "<i4")])
 
 # Of a large map, only the landmarks and the pieces of wall nearest to the robot are drawn.
 MOST_DRAWN = 2_000
@@ -57,7 +54,6 @@ class Outputs:
         self.state: State | None = None
         """As last published."""
         self._drawn = pipeline.landmark_map
-        self._cloud = empty_cloud()
 
     def _advertise(self, kind: type, topic: str, qos: QoSProfile) -> Publisher:
         publisher = self._node.create_publisher(
@@ -95,7 +91,7 @@ class Outputs:
                 self._odometry.publish(encode_pose(stamp, estimate, map_frame, pipeline.base_frame))
         pipeline.wants_velocity = bool(self._odometry.get_subscription_count())
 
-    def send_result(self, stamp: Time, result: ScanResult) -> None:
+    def send_result(self, stamp: Message, result: ScanResult) -> None:
         if self._detected.get_subscription_count():
             self._send_detected(stamp, result)
         if self._markers.get_subscription_count():
@@ -108,36 +104,19 @@ class Outputs:
                 self._markers.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL)]))
             self._markers.publish(map_markers(self._pipeline))
 
-    def _send_detected(self, stamp: Time, result: ScanResult) -> None:
+    def _send_detected(self, stamp: Message, result: ScanResult) -> None:
         """The base frame is always level, whichever way up the sensor is."""
-        observations, indices = result.observations, result.landmarks
-        ids, matched = np.full(len(indices), NO_ID), indices != UNMATCHED
-        ids[matched] = self._pipeline.landmark_map.ids[indices[matched]]
-        points = observations.mount.transform(observations.points)
-        fill_cloud(self._cloud, points, ids)
-        self._cloud.header.stamp = stamp
-        self._cloud.header.frame_id = self._pipeline.base_frame
-        self._detected.publish(self._cloud)
-
-
-def fill_stamp(stamp: Time, base: Time) -> None:
-    stamp.sec, stamp.nanosec = base.sec, base.nanosec
-
-
-def empty_cloud() -> PointCloud2:
-    fields = [
-        PointField(name=name, offset=4 * place, datatype=PointField.FLOAT32, count=1)
-        for place, name in enumerate("xyz")
-    ]
-    fields.append(PointField(name="id", offset=12, datatype=PointField.INT32, count=1))
-    return PointCloud2(height=1, fields=fields, point_step=POINT_LAYOUT.itemsize, is_dense=True)
-
-
-def fill_cloud(cloud: PointCloud2, points: Floats, ids: Integers) -> None:
-    records = np.zeros(len(ids), POINT_LAYOUT)
-    records["x"], records["y"], records["id"] = points[:, 0], points[:, 1], ids
-    cloud.width, cloud.row_step = len(records), records.nbytes
-    cloud.data = array.array("B", records.tobytes())
+        seen, landmarks = result.observations, self._pipeline.landmark_map.landmarks
+        (x, y, yaw), columns = seen.mount, (seen.ranges, seen.bearings, result.landmarks)
+        points = [  # For so few, plain Python is faster than numpy.
+            (
+                complex(x, y) + cmath.rect(distance, yaw + bearing),
+                NO_ID if index == UNMATCHED else landmarks[index].id,
+            )
+            for distance, bearing, index in zip(*(it.tolist() for it in columns), strict=True)
+        ]
+        nanoseconds = stamp.sec * NANOSECONDS + stamp.nanosec
+        self._detected.publish(encode_cloud(nanoseconds, self._pipeline.base_frame, points))
 
 
 def map_markers(pipeline: Pipeline) -> MarkerArray:

@@ -18,8 +18,7 @@ from sensor_msgs.msg import Imu, LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from ekf_localizer.localization.results import Estimate, State
-from ekf_localizer.messages.cdr import MALFORMED, decode_imu, decode_odometry, decode_transforms
-from ekf_localizer.messages.diagnostics import GRACE
+from ekf_localizer.messages import cdr
 from ekf_localizer.messages.fields import Link, Message, stamp_of
 from ekf_localizer.messages.findings import Finding
 from ekf_localizer.messages.pipeline import Pipeline
@@ -42,13 +41,8 @@ OVERLOAD = Finding(
 )
 UNREADABLE = Finding(
     "unreadable message",
-    "A message of the odometry, the IMU or /tf is not plain CDR of its type. Check the bridge "
+    "A message of the odometry, a sensor or /tf is not plain CDR of its type. Check the bridge "
     "that sends it.",
-)
-NO_GYRO = Finding(
-    "no gyro",
-    "Nothing has come on imu_topic, so the wheels alone say how the vehicle turns. Start the IMU's "
-    "driver, or mend imu_topic.",
 )
 
 LONGEST_WAIT = 0.2  # s
@@ -58,6 +52,7 @@ TURN = 0.02  # s of scans before the other inputs are read again
 Item = TypeVar("Item")
 
 Handler = Callable[[Message], None]
+Decoder = Callable[[bytes], Message]
 
 
 class Session:
@@ -71,37 +66,40 @@ class Session:
         self._pipeline = pipeline
         self._outputs = outputs
         self._scans = ScanQueue[tuple[Handler, Message, float]](time.monotonic, self._on_overload)
-        self._scan_stamps: dict[float, Time] = {}  # Seconds in a float lack the last digits.
+        self._scan_stamps: dict[float, Message] = {}  # Seconds in a float lack the last digits.
         self._odometry_stamp: Time | Link = Time()
         self._hears_odometry = False
         self._tf_filter = TfFilter(pipeline)
         self._health = Health(node, pipeline, outputs.diagnostics)
         self._report()
         self._timer = steady_timer(node, REPORT_PERIOD, self._report)
+        parameters = pipeline.parameters
+        on_scan = partial(self._queue, cdr.decode_scan, pipeline.on_scan)
+        on_cloud = partial(self._queue, cdr.decode_cloud, pipeline.on_observations)
         self._subscriptions = [
-            self._subscribe(TFMessage, "/tf_static", self._on_static_tf, latched(100)),
-            self._subscribe(TFMessage, "/tf", self._on_tf, best_effort(200), raw=True),
+            self._subscribe(TFMessage, "/tf_static", self._on_static_tf, latched(100), raw=False),
+            self._subscribe(TFMessage, "/tf", self._on_tf, best_effort(200)),
             *(
-                self._subscribe(LaserScan, topic, self._on_scan, best_effort(50))
-                for topic in pipeline.parameters.scan_topics
+                self._subscribe(LaserScan, topic, on_scan, best_effort(50))
+                for topic in parameters.scan_topics
             ),
-            self._subscribe(PointCloud2, "landmark_observations", self._on_cloud, best_effort(50)),
+            self._subscribe(PointCloud2, "landmark_observations", on_cloud, best_effort(50)),
             *(
-                self._subscribe(PoseWithCovarianceStamped, "initialpose", handler, qos)
+                self._subscribe(PoseWithCovarianceStamped, "initialpose", handler, qos, raw=False)
                 for qos, handler in either_reliability(self._on_initial_pose)
             ),
+            *(
+                self._subscribe(kind, topic, handler, best_effort(200))
+                for kind, topic, handler in (
+                    (Odometry, parameters.odom_topic, self._on_odometry),
+                    (Imu, parameters.imu_topic, self._on_imu),
+                )
+                if topic
+            ),
         ]
-        if topic := pipeline.parameters.odom_topic:
-            self._subscriptions.append(
-                self._subscribe(Odometry, topic, self._on_odometry, best_effort(200), raw=True)
-            )
-        if topic := pipeline.parameters.imu_topic:
-            self._subscriptions.append(
-                self._subscribe(Imu, topic, self._on_imu, best_effort(200), raw=True)
-            )
 
     def _subscribe(
-        self, kind: type, topic: str, handler: Handler, qos: QoSProfile, raw: bool = False
+        self, kind: type, topic: str, handler: Handler, qos: QoSProfile, raw: bool = True
     ) -> Subscription:
         def receive(message: Message) -> None:
             if self._is_open:
@@ -140,7 +138,7 @@ class Session:
         return True
 
     def _on_odometry(self, serialized: bytes) -> None:
-        if message := self._decode(decode_odometry, serialized):
+        if message := self._decode(cdr.decode_odometry, serialized):
             self._advance(self._pipeline.on_odometry, message)
 
     def _advance(self, handle: Callable[[Message], Estimate | None], message: Message) -> None:
@@ -157,14 +155,12 @@ class Session:
         self._send_news()
 
     def _on_imu(self, serialized: bytes) -> None:
-        if message := self._decode(decode_imu, serialized):
+        if message := self._decode(cdr.decode_imu, serialized):
             self._pipeline.on_imu(message)
 
-    def _on_scan(self, message: LaserScan) -> None:
-        self._scans.put((self._pipeline.on_scan, message, self._odometry_time()))
-
-    def _on_cloud(self, message: PointCloud2) -> None:
-        self._scans.put((self._pipeline.on_observations, message, self._odometry_time()))
+    def _queue(self, decode: Decoder, apply: Handler, serialized: bytes) -> None:
+        if message := self._decode(decode, serialized):
+            self._scans.put((apply, message, self._odometry_time()))
 
     def _on_overload(self) -> None:
         self._pipeline.intake.drop(OVERLOAD)
@@ -172,13 +168,13 @@ class Session:
     def _on_tf(self, serialized: bytes) -> None:
         if not self._tf_filter.passes(serialized):
             return
-        if message := self._decode(decode_transforms, serialized):
-            self._advance(partial(self._pipeline.on_tf, static=False), message)
+        if message := self._decode(cdr.decode_transforms, serialized):
+            self._advance(self._pipeline.on_tf, message)
 
-    def _decode(self, decode: Callable[[bytes], Message], serialized: bytes) -> Message | None:
+    def _decode(self, decode: Decoder, serialized: bytes) -> Message | None:
         try:
             return decode(serialized)
-        except MALFORMED:
+        except cdr.MALFORMED:
             self._pipeline.intake.drop(UNREADABLE)
             return None
 
@@ -205,14 +201,6 @@ class Session:
         report = self._health.examine()
         if any(finding.cause == ODOMETRY_SILENT for finding in report.findings):
             self._hears_odometry = False
-        intake = self._pipeline.intake
-        if (
-            intake.parameters.imu_topic
-            and not intake.gyro_stream.count
-            and intake.clock.elapsed > GRACE
-        ):
-            report.findings.append(NO_GYRO)
-            report.findings.sort(key=lambda finding: -finding.level)
         self._send_news()
         report.values["state"] = self._state().value
         self._health.announce(report, self._odometry_stamp)

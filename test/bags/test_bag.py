@@ -156,6 +156,12 @@ def test_split_files_without_usable_metadata_are_read_in_their_order(tmp_path, m
     assert "metadata.yaml" in notes
 
 
+def test_messages_that_are_compressed_one_by_one_need_no_metadata(tmp_path):
+    folder = write_bag(tmp_path / "bag", STREAM, "zstd messages")
+    (folder / "metadata.yaml").unlink()
+    assert read(folder)[0] == STAMPS
+
+
 def test_a_missing_split_is_named_and_the_rest_is_read(tmp_path):
     folder = write_bag(tmp_path / "bag", STREAM)
     (folder / "metadata.yaml").write_text(

@@ -54,12 +54,50 @@ def test_a_gyro_is_read_at_every_alignment(little_endian):
         assert read.angular_velocity_covariance[0] == -1
 
 
+@BYTE_ORDERS
+@pytest.mark.parametrize("intensities", [[], [4.0, 5.0, 6.0]])
+def test_a_scan_is_read_at_every_alignment(little_endian, intensities):
+    limits = {"angle_min": -1.5, "angle_increment": 0.25, "range_min": 0.5, "range_max": 8.0}
+    for length in range(5):
+        message = build.scan(12.5, frame="l" * length, time_increment=0.125, **limits)
+        message.intensities = np.array(intensities, np.float32)
+        read = cdr.decode_scan(serialized(message, little_endian))
+        assert (stamp_of(read), read.header.frame_id) == (12.5, "l" * length)
+        assert (list(read.ranges), list(read.intensities)) == ([1, 2, 3], intensities)
+        assert vars(read).items() >= {"time_increment": 0.125, **limits}.items()
+
+
+@BYTE_ORDERS
+@pytest.mark.parametrize("real", ["<f4", ">f8"])
+def test_a_cloud_is_read_at_every_alignment(little_endian, real):
+    for length in range(5):
+        message = build.cloud(12.5, np.arange(6), [7, 8], "l" * length, real)
+        message.fields[2].name = "z" * length
+        read = cdr.decode_cloud(serialized(message, little_endian))
+        assert (stamp_of(read), read.header.frame_id) == (12.5, "l" * length)
+        for name in ("height", "width", "is_bigendian", "point_step", "row_step"):
+            assert getattr(read, name) == getattr(message, name)
+        assert bytes(read.data) == bytes(message.data)
+        for field, sent in zip(read.fields, message.fields, strict=True):
+            assert vars(field).items() <= vars(sent).items()
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_a_cloud_is_written_at_every_alignment(count):
+    points, rows = [(1 + 2j, 7), (3 - 4j, -1)][:count], [(1, 2, 0), (3, -4, 0)][:count]
+    for frame in ("b" * length for length in range(5)):
+        message = stamped(build.cloud(0.0, rows, [7, -1][:count], frame))
+        assert cdr.encode_cloud(NANOSECONDS, frame, points) == serialized(message)
+
+
 @pytest.mark.parametrize(
     ("decode", "message"),
     [
         (cdr.decode_transforms, MAKER.transforms(12.5, LINKS[:2])),
         (cdr.decode_odometry, build.odometry(12.5)),
         (cdr.decode_imu, build.imu(12.5)),
+        (cdr.decode_scan, build.scan(12.5)),
+        (cdr.decode_cloud, build.cloud(12.5, (1, 2, 3))),
     ],
 )
 def test_a_message_that_is_cut_short_is_refused(decode, message):

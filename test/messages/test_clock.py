@@ -3,7 +3,7 @@ import pytest
 
 from ekf_localizer.messages.clock import ClockJump
 from ekf_localizer.messages.diagnostics import input_findings
-from ekf_localizer.messages.limits import MAX_ODOMETRY_RATE
+from ekf_localizer.messages.fields import MAX_ODOMETRY_RATE
 from test.messages.build import odometry, scan, started_intake
 
 YEAR = 365 * 86400.0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from ekf_localizer.messages.limits import MAX_OBSERVATIONS
+from ekf_localizer.messages.fields import MAX_OBSERVATIONS
 from ekf_localizer.readings import NO_ID
 from test.messages.build import OPTICAL, cloud, started_intake
 

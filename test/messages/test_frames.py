@@ -4,8 +4,8 @@ import pytest
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.diagnostics import input_findings
+from ekf_localizer.messages.fields import MAX_FRAMES, MAX_SENSORS
 from ekf_localizer.messages.intake import Intake
-from ekf_localizer.messages.limits import MAX_FRAMES, MAX_SENSORS
 from ekf_localizer.parameters.definitions import Parameters, SensorPose
 from test.messages.build import odometry, scan, started_intake, tf
 

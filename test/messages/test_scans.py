@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from ekf_localizer.geometry import polar_to_points
-from ekf_localizer.messages.limits import MAX_BEAMS
+from ekf_localizer.messages.fields import MAX_BEAMS
 from test.messages.build import scan, started_intake
 
 SIGNALLING_NAN = np.array([0x7FA00000], np.uint32).view(np.float32)[0]

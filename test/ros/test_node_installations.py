@@ -3,13 +3,12 @@
 import math
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Empty
 
 from ekf_localizer.geometry import Pose
-from ekf_localizer.ros.outputs import empty_cloud, fill_cloud
+from ekf_localizer.messages.cdr import encode_cloud
 from ekf_localizer.ros.simulator import MESSAGES
 from ekf_localizer.simulation.scenario import Carry
 from ekf_localizer.simulation.sensors import Lidar
@@ -109,10 +108,9 @@ def test_a_detector_of_the_users_own_can_stand_in_for_the_lidar(start):
             rig.drive([sent])
             continue
         map_in_base = YARD.pose_at(stamp_of(sent.message)).inverse()
-        cloud = empty_cloud()
-        cloud.header.stamp, cloud.header.frame_id = sent.message.header.stamp, "base_link"
-        fill_cloud(cloud, map_in_base.transform(YARD.landmark_map.positions[:6]), np.arange(1, 7))
-        publisher.publish(cloud)
+        points = map_in_base.transform(YARD.landmark_map.positions[:6]) @ (1, 1j)
+        seen = list(zip(points, range(1, 7), strict=True))
+        publisher.publish(encode_cloud(round(stamp_of(sent.message) * 1e9), "base_link", seen))
     assert rig.status == "tracking"
     assert rig.error(YARD) < 0.03
 

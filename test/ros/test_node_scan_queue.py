@@ -47,7 +47,7 @@ def test_odometry_has_to_wait_once_it_is_far_ahead_of_the_oldest_scan(executor):
     first_scan = next(sent.arrival for sent in messages() if sent.topic == "scan")
     for arrival, topic, message in messages():
         if topic in ("odom", "scan"):
-            callbacks[f"/{topic}"](serialize_message(message) if topic == "odom" else message)
+            callbacks[f"/{topic}"](serialize_message(message))
         if session.are_scans_behind():
             overtaken_at = arrival
             break

@@ -16,8 +16,8 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import format_map, load_map
 from ekf_localizer.messages.fields import planar_pose, stamp_of
-from ekf_localizer.messages.grids import read_grid
 from ekf_localizer.messages.memory import read_state
+from ekf_localizer.messages.pipeline import read_grid
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.ros.runtime import latched
 from ekf_localizer.simulation.catalogue import make_scenario
