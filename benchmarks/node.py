@@ -23,7 +23,7 @@ from ekf_localizer.cli.nodes import node_process
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map_file import format_map
 from ekf_localizer.messages.fields import stamp_of
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 from ekf_localizer.ros.runtime import best_effort, latched, reliable, ros_executor
 from ekf_localizer.ros.simulator import MESSAGES, SimulatedRobot
 from ekf_localizer.simulation import layout

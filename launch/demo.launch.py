@@ -7,7 +7,7 @@ from launch.substitutions import PathJoinSubstitution, ThisLaunchFileDir
 from launch_ros.actions import Node, SetParameter
 from launch_ros.substitutions import FindPackageShare
 
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 
 WHEELBASE = 0.6  # m, of the simulated car
 

@@ -20,7 +20,7 @@ from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
 
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 from ekf_localizer.simulation.gazebo import LIDAR, build_world
 
 FILES = PathJoinSubstitution([FindPackageShare("ekf_localizer"), "gazebo"])

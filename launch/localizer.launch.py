@@ -9,7 +9,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import FindPackageShare
 
-from ekf_localizer.ros.launch_parameters import overriding_file
+from ekf_localizer.ros.launching import overriding_file
 
 CONFIG = PathJoinSubstitution([FindPackageShare("ekf_localizer"), "config"])
 USE_SIM_TIME = ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)

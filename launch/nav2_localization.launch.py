@@ -11,7 +11,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterFile
 from launch_ros.substitutions import FindPackageShare
 
-from ekf_localizer.ros.launch_parameters import file_in_namespace, full_namespace, overriding_file
+from ekf_localizer.ros.launching import file_in_namespace, full_namespace, overriding_file
 
 TF_IN_NAMESPACE = [("/tf", "tf"), ("/tf_static", "tf_static")]
 """Nav2 gives each robot a frame tree of its own."""

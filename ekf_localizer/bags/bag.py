@@ -13,8 +13,6 @@ from pathlib import Path
 
 import numpy as np
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.bags.salvage import zstd
@@ -104,20 +102,18 @@ def _type_today(type_name: str) -> str:
     return TF if type_name == "tf/msg/tfMessage" else type_name  # ROS 1's first name for it.
 
 
-def _decoder(type_name: str, ros1: bool) -> Callable[[bytes], Message]:
-    """Return a function that reads one message of this type, or raises one of `UNREADABLE`."""
-    store = _types(ros1)
-    return partial(store.deserialize_ros1 if ros1 else store.deserialize_cdr, typename=type_name)
-
-
 @cache
-def _types(ros1: bool) -> Typestore:
-    """The types that are read are alike in every distribution, so the bag's own are not needed."""
-    if not ros1:
-        return get_typestore(Stores.ROS2_HUMBLE)
-    store = get_typestore(Stores.ROS1_NOETIC)
-    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
-    return store
+def _decoder(type_name: str, ros1: bool) -> Callable[[bytes], Message]:
+    """Return a function that reads one message of this type, or raises one of `UNREADABLE`.
+
+    The types that are read are alike in every distribution, so the bag's own are not needed.
+    """
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore  # Most runs need none.
+
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    if ros1:
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    return partial(store.deserialize_ros1 if ros1 else store.deserialize_cdr, typename=type_name)
 
 
 def read_readings(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Reading]:

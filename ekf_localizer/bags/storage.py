@@ -15,7 +15,6 @@ from typing import NamedTuple
 import yaml
 from mcap.reader import NonSeekingReader, SeekingReader
 from mcap.records import Schema
-from rosbags import rosbag1
 
 from ekf_localizer.bags.salvage import (
     LARGEST_RECORD,
@@ -129,6 +128,8 @@ def _open_sqlite(path: Path, stack: ExitStack) -> Index:
 
 
 def _open_ros1(path: Path, stack: ExitStack) -> Index:
+    from rosbags import rosbag1  # It is slow to load.
+
     reader = stack.enter_context(rosbag1.Reader(path))
 
     def read(topics: Collection[str]) -> Iterator[Raw]:

@@ -20,9 +20,6 @@ from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.replay.replay import replay
 from ekf_localizer.replay.run import Run
 from ekf_localizer.replay.summary import describe, summarize
-from ekf_localizer.survey.drive import NoLandmarksError, legs
-from ekf_localizer.survey.result import ENOUGH_LANDMARKS
-from ekf_localizer.survey.surveyor import survey
 
 LASTING_SHARE = 0.4  # of the detections, that are of landmarks on a site with posts
 TELLING_VALUES = ("speed_scale", "turn_scale", "latency")
@@ -107,6 +104,11 @@ def _check_localization(run: Run, pipeline: Pipeline) -> Section:
 
 def _try_surveying(bag: Bag, roles: Mapping[str, Role], parameters: Parameters) -> Section:
     """Tell posts from the legs and corners that pass for them in single scans."""
+    # The survey is slow to load, and most checks have a map.
+    from ekf_localizer.survey.drive import NoLandmarksError, legs
+    from ekf_localizer.survey.result import ENOUGH_LANDMARKS
+    from ekf_localizer.survey.surveyor import survey
+
     kept, share = 0, 0.0
     with suppress(NoLandmarksError):
         readings = read_readings(bag, roles, Intake(parameters))

@@ -36,7 +36,8 @@ SLOWEST_ODOMETRY = 4.0  # Hz
 SLOWEST_LIDAR = 2.0  # Hz
 FARTHEST_MOUNT = 20.0  # m
 LARGEST_SHIFT = 0.1  # m or rad by which a mount may move
-FIRST_SCANS, SCAN_STRIDE = 300, 10  # After the first, landmarks are counted in one scan of so many.
+# After the first, landmarks are counted in one scan of so many: a prime, as echoes may take turns.
+FIRST_SCANS, SCAN_STRIDE = 300, 11
 LEAST_SHARE = 0.1  # of a lidar's scans that show a landmark
 
 

@@ -22,7 +22,7 @@ from ekf_localizer.messages.intake import Intake
 LEAST_STEP, LEAST_TURN = 0.4, 0.25  # m, rad between two views
 LONGEST_INTERVAL = 4.0  # s; odometry drifts too far in more
 MOST_PAIRS, FEWEST_PAIRS = 150, 8
-MOST_POINTS = 200  # of a view that are looked for in the one before
+MOST_POINTS = 64  # of a view that are looked for in the one before
 SAME_POINT, SAME_POINT_PER_METRE = 0.08, 0.015  # m
 CLEARLY_BETTER = 0.15  # more of the points must coincide than with the mount as given
 LEAST_AT_REST = 0.4  # of the points stay in place, also in a crowd

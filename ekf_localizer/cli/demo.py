@@ -20,7 +20,7 @@ from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.replay.replay import replay_scenario, with_poses
 from ekf_localizer.replay.summary import describe, summarize, write_results
 from ekf_localizer.report.page import write_report
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Scenario
 

@@ -31,7 +31,7 @@ def simulator() -> int:
 
 
 def route_driver() -> int:
-    return _run("route_driver")
+    return _run("simulator", "drive_route")
 
 
 def prepare_process() -> threading.Event:
@@ -50,11 +50,11 @@ def prepare_process() -> threading.Event:
     return stop
 
 
-def _run(module: str) -> int:
+def _run(module: str, function: str = "run") -> int:
     """Run the node in a module of `ekf_localizer.ros`, and return the exit status."""
     stop = prepare_process()
     try:
-        importlib.import_module(f"ekf_localizer.ros.{module}").run(stop)
+        getattr(importlib.import_module(f"ekf_localizer.ros.{module}"), function)(stop)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return UNUSABLE_INPUT

@@ -10,6 +10,7 @@ import numpy as np
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.findings import UnusableMessageError
+from ekf_localizer.parameters.definitions import FARTHEST
 
 Message: TypeAlias = Any
 """Anything with the fields of the ROS message in question."""
@@ -33,7 +34,6 @@ MAX_SPEED = 150.0  # m/s
 MAX_YAW_RATE = 30.0  # rad/s
 MAX_RANGE = 10_000.0  # m
 MAX_MOUNT_DISTANCE = 1_000.0  # m
-MAX_COORDINATE = 1e8  # m; ten times the largest in UTM
 
 # Drivers round quaternions, and some never normalize them. Outside this range one is not meant.
 LEAST_SQUARED_NORM, GREATEST_SQUARED_NORM = 0.01, 100.0
@@ -111,7 +111,7 @@ def from_above(place: Values) -> Pose | None:
     east, north, _, x, y, z, w = place
     if not (
         LEAST_SQUARED_NORM < x * x + y * y + z * z + w * w < GREATEST_SQUARED_NORM
-        and abs(east) + abs(north) < MAX_COORDINATE
+        and abs(east) + abs(north) < FARTHEST
     ):
         return None
     return Pose(east, north, math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z))

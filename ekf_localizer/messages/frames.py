@@ -14,12 +14,12 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.fields import (
     MAX_CHAIN_LINKS,
-    MAX_COORDINATE,
     MAX_FRAMES,
     Link,
     Values,
     from_above,
 )
+from ekf_localizer.parameters.definitions import FARTHEST
 
 UPRIGHT = math.cos(math.pi / 4)
 
@@ -159,7 +159,7 @@ class FrameTree:
 
 
 def _is_valid(place: Values) -> bool:
-    return from_above(place) is not None and abs(place[2]) < MAX_COORDINATE
+    return from_above(place) is not None and abs(place[2]) < FARTHEST
 
 
 @lru_cache(maxsize=64)  # Keyed by value: a mount that is sent again and again is worked out once.

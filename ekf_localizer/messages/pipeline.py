@@ -190,10 +190,6 @@ class Pipeline:
         frames = (self.base_frame, self.intake.child_frame, *sensors)
         return {link for frame in frames for link in tree.links_above(frame)}
 
-    def odom_to_base(self) -> Pose:
-        """Return the base in the odom frame by the newest odometry, for `publish_odom_tf`."""
-        return self.intake.odometry.pose
-
     @property
     def transform_tolerance(self) -> float:
         """The seconds by which to post-date map → odom."""

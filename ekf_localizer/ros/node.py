@@ -33,12 +33,11 @@ from ekf_localizer.parameters.loading import (
     flatten,
 )
 from ekf_localizer.ros.outputs import Outputs
-from ekf_localizer.ros.runtime import reliable, ros_executor, steady_timer
+from ekf_localizer.ros.runtime import SIGNAL_CHECK_PERIOD, reliable, ros_executor, steady_timer
 from ekf_localizer.ros.session import Session, take_initial_pose
 from ekf_localizer.ros.site import MapSource, StateSaver
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
-SIGNAL_CHECK_PERIOD = 0.1  # s
 MOST_READS_BETWEEN_SCANS = 250  # So that a flood of other messages cannot starve the scans.
 
 HEARTBEAT_PERIOD = 0.1  # s

@@ -82,7 +82,7 @@ class Outputs:
             links.append((later, (map_frame, pipeline.odom_frame), odom_in_map))
         if pipeline.parameters.publish_odom_tf:
             frames = pipeline.odom_frame, pipeline.base_frame
-            links.append((stamp, frames, pipeline.odom_to_base()))
+            links.append((stamp, frames, pipeline.intake.odometry.pose))
         if links:
             self._tf.publish(encode_transforms(links))
         if estimate:

@@ -24,6 +24,7 @@ except ImportError:  # Humble, and early releases of Jazzy
 # Destroying an entity that has QoS event callbacks can crash the EventsExecutor.
 NO_PUBLISHER_EVENTS = PublisherEventCallbacks(use_default_callbacks=False)
 NO_SUBSCRIPTION_EVENTS = SubscriptionEventCallbacks(use_default_callbacks=False)
+SIGNAL_CHECK_PERIOD = 0.1  # s
 STEADY_CLOCK = Clock(clock_type=ClockType.STEADY_TIME)
 
 

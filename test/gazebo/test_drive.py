@@ -11,7 +11,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 from ekf_localizer.ros.runtime import ros_executor
 from ekf_localizer.simulation.gazebo import ROUTE
 from test.gazebo import processes

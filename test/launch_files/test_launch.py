@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 
 pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS install")
 packages = pytest.importorskip("ament_index_python.packages")

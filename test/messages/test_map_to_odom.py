@@ -61,7 +61,7 @@ def test_a_pose_reset_is_followed_before_its_transform_comes():
 def test_without_tf_the_odometrys_pose_is_used_and_offered_for_publishing():
     pipeline = started_pipeline(publish_odom_tf=True)
     assert_fits(pipeline, step(pipeline, 100.1), circling(100.1))
-    assert pipeline.odom_to_base() == pytest.approx(circling(100.1))
+    assert pipeline.intake.odometry.pose == pytest.approx(circling(100.1))
 
 
 def test_no_transform_is_sent_when_lost_or_turned_off():

@@ -130,7 +130,7 @@ def test_a_written_file_keeps_its_values_for_us_and_for_pyyaml(load):
 
 READ_WITH_RCLPY = """
 import json, sys, rclpy
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 stay_on_loopback()
 rclpy.init(args=["--ros-args", "--params-file", sys.argv[1]])
 node = rclpy.create_node("any", namespace="r", automatically_declare_parameters_from_overrides=True)

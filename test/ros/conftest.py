@@ -3,7 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 
 if not find_spec("rclpy"):
     collect_ignore_glob = ["test_node_*.py"]  # test_environment.py says so.

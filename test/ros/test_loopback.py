@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from ekf_localizer.ros.loopback import stay_on_loopback
+from ekf_localizer.ros.launching import stay_on_loopback
 
 ON_A_FLEET = {
     "ROS_DOMAIN_ID": "0",

@@ -7,7 +7,7 @@ import pytest
 from rclpy.node import Node
 
 from ekf_localizer.parameters.parameter_file import load_parameters
-from ekf_localizer.ros.launch_parameters import file_in_namespace, full_namespace, overriding_file
+from ekf_localizer.ros.launching import file_in_namespace, full_namespace, overriding_file
 
 pytestmark = pytest.mark.usefixtures("executor")
 

@@ -1,10 +1,14 @@
-"""The parameter files that the launch files pass on. They need neither launch nor rclpy."""
+"""What is set up before a node starts: its parameter files, and a network of its own.
+
+None of it needs launch or rclpy.
+"""
 
 from __future__ import annotations
 
 import atexit
 import math
 import os
+import socket
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -13,6 +17,18 @@ import yaml
 # ROS gathers the blocks of all files by their keys, and a key that came first loses. So a later
 # file wins only under a key that no earlier one has. This one matches every node, as /** does.
 UNUSED_KEY = "/**/**"
+
+DOMAINS = range(20, 101)  # Above those that people pick, and below the ephemeral ports.
+FIRST_PORT, PORTS_PER_DOMAIN = 7410, 250  # Where DDS puts a domain's first participant.
+WAYS_OUT = (
+    "ROS_STATIC_PEERS",
+    "ROS_DISCOVERY_SERVER",
+    "ROS2_EASY_MODE",
+    # These name files of the middleware's own, which may list peers and servers too.
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "CYCLONEDDS_URI",
+)
 
 
 def overriding_file(**values: object) -> str:
@@ -47,3 +63,31 @@ def _temporary_file(blocks: dict[str, object]) -> str:
         yaml.safe_dump(blocks, file, sort_keys=False, width=math.inf)
     atexit.register(os.unlink, file.name)
     return file.name
+
+
+def stay_on_loopback() -> str:
+    """Keep the ROS traffic of this process and its children on this machine.
+
+    Call it before starting ROS. Return the commands with which a shell joins in.
+    """
+    cleared = [name for name in (*WAYS_OUT, "ROS_LOCALHOST_ONLY") if os.environ.pop(name, None)]
+    start = os.getpid() % len(DOMAINS)
+    unused = filter(_is_unused, (*DOMAINS[start:], *DOMAINS[:start]))
+    settings = {
+        "ROS_DOMAIN_ID": str(next(unused, DOMAINS[start])),
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+    }
+    if os.environ.get("ROS_DISTRO") == "humble":
+        settings["ROS_LOCALHOST_ONLY"] = "1"
+    os.environ.update(settings)
+    export = " ".join(["export", *map("=".join, settings.items())])
+    return f"unset {' '.join(cleared)}; {export}" if cleared else export
+
+
+def _is_unused(domain: int) -> bool:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        try:
+            probe.bind(("127.0.0.1", FIRST_PORT + PORTS_PER_DOMAIN * domain))
+        except OSError:
+            return False
+    return True
