@@ -83,7 +83,7 @@ class Solver:
         return self._signs(self._jacobian.shape[0])
 
     def _signs(self, count: int) -> Floats:
-        signs: Floats = self._random.choice((-1.0, 1.0), count)
+        signs: Floats = 2.0 * self._random.integers(2, size=count) - 1
         return signs
 
     def _solve(self, whitened: Floats) -> Floats:

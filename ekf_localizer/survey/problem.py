@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ CREEP = 1e-4  # m and rad by which any step may be off, even at rest
 SHARED_BY = 3.0  # sightings, at the least
 WALL_ERRORS = np.array([0.01, 0.01, 0.0025])  # m, m, rad: of one part of a map against the rest
 LOOSEST_FIX, UNKNOWN = 0.05, 100.0  # m
+SLIGHT_CHANGE = 0.002  # m, rad, s or a share: of a calibration, which is as good as linear in it
 SMOOTHING = 0.1
 """Seconds to either side over which a velocity is taken. To one side only, it would share noise
 with the step on that side, and that would pass for a latency."""
@@ -142,7 +144,7 @@ class Solution:
     labels: Integers
     """For each sighting, the index of its landmark or `UNMATCHED`."""
 
-    @property
+    @cached_property
     def rows(self) -> Integers:
         """The sightings that have a landmark."""
         return np.flatnonzero(self.labels != UNMATCHED)
@@ -187,6 +189,8 @@ class Problem:
 
     def retimed(self, solution: Solution) -> tuple[Problem, Solution]:
         """Return the problem by the solution's calibration, with the poses at its new times."""
+        if np.abs(solution.calibration.values - self._values).max() < SLIGHT_CHANGE:
+            return self, solution
         problem = Problem(self.drive, self._wheelbase, solution.calibration.values)
         motions = self.velocities * (problem.times - self.times)[:, None]
         return problem, replace(solution, poses=compose(solution.poses, motions))
@@ -212,8 +216,8 @@ class Problem:
 
     def noise_shares(self, solution: Solution, rows: Integers) -> Floats:
         """Return the (n, PARTS, 2) variances of these sightings at the levels learnt so far."""
-        levels = solution.calibration.sensor_levels[self.sensors[rows]]
-        shares: Floats = self.drive.sightings.variances[rows] * levels[:, :, None]
+        levels = solution.calibration.sensor_levels.take(self.sensors[rows], 0)
+        shares: Floats = self.drive.sightings.variances.take(rows, 0) * levels[:, :, None]
         return shares
 
     def motion_term(self, solution: Solution) -> Term:

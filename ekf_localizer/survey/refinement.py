@@ -29,7 +29,14 @@ TAILS = 5.0  # Student's degrees of freedom
 INERTIA = 2.0  # degrees of freedom that vouch for a noise level as it is
 SIGHTING_TERM = 1  # Its place among the terms.
 REFINING_STEPS, MOST_STEPS = 3, 10
-SETTLED = 0.02  # m
+SETTLED, SETTLED_LEVEL = 0.02, 0.25  # m, and the share by which a variance still changes
+STRETCH = 32  # poses that are eliminated together
+
+SAMPLES = 64
+LASTING = 4.0  # m driven plus rad turned, over which the errors in one landmark's sightings last
+LEAST_STD = 0.001  # m
+LEAST_POSE_VARIANCE = 1e-10
+LIDAR_SCALE, DETECTOR_SCALE = 0.0002, 0.011  # by which ranges may be off, however well they agree
 
 Loss = Callable[[Term], Floats]
 """From a term to the weight of each of its measurements."""
@@ -61,8 +68,17 @@ def refine(problem: Problem, solution: Solution, anchors: Anchors) -> tuple[Prob
     """Take Gauss-Newton steps, and after each fit the noise levels to what is left over."""
     for _ in range(REFINING_STEPS):
         solver = solver_at(problem, solution, anchors, student)
-        solution = _with_learnt_levels(problem, solution.stepped(solver.step()), solver)
+        earlier, solution = solution, solution.stepped(solver.step())
+        solution = _with_learnt_levels(problem, solution, solver)
+        if _has_converged(earlier, solution):
+            break
     return problem.retimed(solution)
+
+
+def _has_converged(earlier: Solution, later: Solution) -> bool:
+    moves = np.abs(later.positions - earlier.positions)
+    ratios = later.calibration.sensor_levels / earlier.calibration.sensor_levels
+    return bool((moves < LEAST_STD).all() and (np.abs(np.log(ratios)) < SETTLED_LEVEL).all())
 
 
 def solver_at(problem: Problem, solution: Solution, anchors: Anchors, loss: Loss) -> Solver:
@@ -107,9 +123,6 @@ def _rescaled(levels: Floats, evidence: Floats) -> Floats:
     return rescaled
 
 
-STRETCH = 32  # poses
-
-
 def elimination_order(problem: Problem, solution: Solution) -> Integers:
     poses, values, positions = solution.split(np.arange(solution.size, dtype=float))
     is_joint = np.arange(len(poses)) % STRETCH == 0
@@ -128,13 +141,6 @@ def _ties(problem: Problem, solution: Solution) -> sparse.csc_matrix:
     shape = count, count + len(solution.positions)
     members = sparse.csr_matrix((np.ones(len(nodes)), (np.concatenate(owners), nodes)), shape)
     return members.T @ members + sparse.identity(shape[1])
-
-
-SAMPLES = 64
-LASTING = 4.0  # m driven plus rad turned, over which the errors in one landmark's sightings last
-LEAST_STD = 0.001  # m
-LEAST_POSE_VARIANCE = 1e-10
-LIDAR_SCALE, DETECTOR_SCALE = 0.0002, 0.011  # by which ranges may be off, however well they agree
 
 
 class Uncertainty(NamedTuple):

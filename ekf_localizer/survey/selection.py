@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.measurements.joint import GATE
 from ekf_localizer.measurements.visibility import FieldOfView, Visibility
-from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
+from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.survey.batches import group_means, group_quantiles, joined_groups
 from ekf_localizer.survey.problem import Anchors, Problem, Solution
 
@@ -54,9 +55,15 @@ def ids_of(problem: Problem, solution: Solution) -> Integers:
 
 def scatters(problem: Problem, solution: Solution) -> Floats:
     """Return how far each landmark's sightings lie from it, at the median."""
+    rows = solution.rows
+    misses = problem.points(solution)[rows] - solution.positions[solution.labels[rows]]
+    return _medians(solution, np.hypot(*misses.T))
+
+
+def _medians(solution: Solution, values: Floats) -> Floats:
+    """Return for each landmark the median of these values of `solution.rows`; 0 if it has none."""
     labels = solution.labels[solution.rows]
-    misses = np.hypot(*(problem.points(solution)[solution.rows] - solution.positions[labels]).T)
-    return np.nan_to_num(group_quantiles(labels, misses, len(solution.positions), 0.5))
+    return np.nan_to_num(group_quantiles(labels, values, len(solution.positions), 0.5))
 
 
 def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
@@ -136,25 +143,26 @@ def presence(
     reaches = group_quantiles(solution.labels[rows], ranges, count, USUAL_RANGE)
     reaches = np.nan_to_num(reaches, nan=np.median(ranges) if len(rows) else 0.0)
     suspects = LandmarkMap([*known, *map(_as_suspect, landmarks[len(known) :])])
-    is_reflector = np.array([bool(landmark.reflective) for landmark in landmarks] + [False])
+    reflectors = {label for label, landmark in enumerate(landmarks) if landmark.reflective}
     views: dict[str, FieldOfView] = defaultdict(FieldOfView)
     for look in drive.looks:
         views[look.sensor].learn(look)
-    shown, chances = np.ones(count), np.ones(count)
+    shown, chances, certain = list[int](), list[int](), np.zeros((3, 3))
     for index in _witnesses(problem):
-        look, pose = drive.looks[index], Pose(*solution.poses[index])
-        visibility = Visibility(
-            _emptied(look), problem.velocities[index].tolist(), views[look.sensor]
-        )
-        in_view = np.array(list(visibility.absent(suspects, pose, np.zeros((3, 3)))), np.int64)
+        look, pose = drive.looks[index], Pose(*solution.poses[index].tolist())
+        # What is absent from a look that shows nothing is all that it has in view.
+        blank = look.revised(look.mount, look.ranges[:0], look.bearings[:0])
+        visibility = Visibility(blank, problem.velocities[index].tolist(), views[look.sensor])
+        in_view = visibility.absent(suspects, pose, certain)
         if look.outlines is None:
-            sights = solution.positions[in_view] - pose.compose(look.mount)[:2]
-            in_view = in_view[np.hypot(*sights.T) < reaches[in_view]]
-        seen = solution.labels[drive.rows(index)]
-        in_view = np.union1d(in_view, seen[is_reflector[seen]])
-        chances[in_view] += 1
-        shown[in_view] += (in_view[:, None] == seen).any(axis=1)
-    return np.where(ids_of(problem, solution) == NO_ID, shown / chances, 1.0)
+            sensor = pose.compose(look.mount)[:2]
+            in_view = {n for n in in_view if math.dist(landmarks[n][1:3], sensor) < reaches[n]}
+        seen = set(solution.labels[drive.rows(index)].tolist())
+        in_view |= seen & reflectors
+        chances += in_view
+        shown += in_view & seen
+    shows, looks = (1 + np.bincount(np.array(n, int), None, count) for n in (shown, chances))
+    return np.where(ids_of(problem, solution) == NO_ID, shows / looks, 1.0)
 
 
 def worth_mapping(
@@ -166,7 +174,8 @@ def worth_mapping(
     worthy &= presences >= np.where(is_plain, PLAIN_PRESENCE, LEAST_PRESENCE)
     worthy &= ~is_plain | _rivals_reflectors(problem, solution, worthy & is_reflector)
     worthy &= scatters(problem, solution) < MOST_SCATTER
-    worthy &= ~is_plain | (_usual_misfits(problem, solution) < PLAIN_MISFIT)
+    squares = misfits(problem, solution, solution.rows, solution.labels[solution.rows])
+    worthy &= ~is_plain | (_medians(solution, squares) < PLAIN_MISFIT)
     worthy[_echoes(solution)] = False
     return worthy
 
@@ -183,12 +192,6 @@ def _rivals_reflectors(problem: Problem, solution: Solution, reflectors: Boolean
     )
     rivals: Booleans = (counts >= PLAIN_SHARE * usual) & (resolved >= SIGHTINGS)
     return rivals
-
-
-def _usual_misfits(problem: Problem, solution: Solution) -> Floats:
-    labels = solution.labels[solution.rows]
-    squares = misfits(problem, solution, solution.rows, labels)
-    return np.nan_to_num(group_quantiles(labels, squares, len(solution.positions), 0.5))
 
 
 def _echoes(solution: Solution) -> Integers:
@@ -213,8 +216,3 @@ def _witnesses(problem: Problem) -> list[int]:
         if len(look) or (look.outlines and np.isfinite(look.outlines.scan.ranges).any())
     }
     return list(spread.values())
-
-
-def _emptied(look: Observations) -> Observations:
-    """What is absent from a look that shows nothing is all that it has in view."""
-    return replace(look, ranges=look.ranges[:0], bearings=look.bearings[:0])

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Floats, Integers, as_pairs
-from ekf_localizer.geometry import polar_to_points
 from ekf_localizer.landmarks.map import Landmark
 from ekf_localizer.readings import Outlines
 from ekf_localizer.survey.batches import (
@@ -193,20 +194,20 @@ def _wall_in_scan(outlines: Outlines, index: int) -> _Wall | None:
     beams = beams[np.abs(scan.ranges[beams] - distance) < 2 * reach * spacing * distance]
     if len(beams) < LEAST_WALL_BEAMS:
         return None
-    points = polar_to_points(scan.ranges[beams], scan.angle_min + scan.angle_increment * beams)
-    centre = points.mean(axis=0)
-    normal = np.linalg.eigh(np.cov(points.T))[1][:, 0]
-    depth = normal @ centre  # The wall's distance from the lidar, signed.
-    intensities, outwards = scan.intensities[beams], -np.sign(depth) * normal
+    points = scan.ranges[beams] * np.exp(1j * (scan.angle_min + scan.angle_increment * beams))
+    centre = points.sum() / len(beams)
+    along = cmath.exp(0.5j * cmath.phase(((points - centre) ** 2).sum()))
+    depth = (centre / along).imag  # The wall's distance from the lidar, signed.
+    intensities, outwards = scan.intensities[beams], along * (-1j if depth > 0 else 1j)
     (bright,) = np.nonzero(intensities > (intensities.min() + intensities.max()) / 2)
     if not len(bright):
         return None
-    heights = points @ outwards
+    heights = (points / outwards).real.tolist()
     blur = math.ceil(BLUR / (spacing * distance))
     before, after = heights[: max(bright[0] - blur, 0)], heights[bright[-1] + blur + 1 :]
     sides = before[-blur - 1 :], after[: blur + 1]
-    wall = max((side.mean() for side in sides if len(side)), default=heights[bright].mean())
+    front = fmean(heights[beam] for beam in bright)
+    wall = max(map(fmean, filter(None, sides)), default=front)
     apparent = len(bright) * spacing * distance
     width = apparent * distance / max(abs(depth), distance / 3)
-    facing = math.atan2(outwards[1], outwards[0])
-    return _Wall(facing, width, apparent, heights[bright].mean() - wall)
+    return _Wall(cmath.phase(outwards), width, apparent, front - wall)
