@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -121,18 +120,12 @@ def read_readings(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterat
 
     Afterwards `intake` has the drops, rates and frames. Meanwhile its `tree` is up to date.
     """
-    for count, event in enumerate(_after_false_start(_events(bag, roles, intake))):
-        if isinstance(event, ClockJump):
-            bag.notes.append(jump_note(event, count))
+    stretch = FirstStretch(bag.notes)
+    for event in _events(bag, roles, intake):
+        yield from stretch.admit(event)
+        if stretch.has_ended:
             return
-        yield event
-
-
-def jump_note(jump: ClockJump, readings: int) -> str:
-    return (
-        f"The clock jumps by {jump.seconds:+.1f} s after {readings:,} readings, "
-        "and only those are used."
-    )
+    yield from stretch.release()
 
 
 def _events(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Reading | ClockJump]:
@@ -150,12 +143,34 @@ def _events(bag: Bag, roles: Mapping[str, Role], intake: Intake) -> Iterator[Rea
             yield from intake.on_tf(message, static=role is Role.STATIC_TF)
 
 
-def _after_false_start(events: Iterator[Reading | ClockJump]) -> Iterator[Reading | ClockJump]:
-    opening: list[Reading] = []
-    for event in islice(events, OPENING):
-        opening = [] if isinstance(event, ClockJump) else [*opening, event]
-    yield from opening
-    yield from events
+class FirstStretch:
+    """Lets readings through up to a jump of the clock, which goes into `notes`."""
+
+    def __init__(self, notes: list[str]) -> None:
+        self.has_ended = False
+        self._notes, self._count = notes, 0
+        self._opening: list[Reading] = []
+
+    def admit(self, event: Reading | ClockJump) -> list[Reading]:
+        if self.has_ended:
+            return []
+        if not isinstance(event, ClockJump):
+            self._opening.append(event)
+            self._count += 1
+        elif self._count < OPENING:
+            self._opening, self._count = [], 0
+        else:
+            self.has_ended = True
+            self._notes.append(
+                f"The clock jumps by {event.seconds:+.1f} s after {self._count:,} readings, "
+                "and only those are used."
+            )
+        return self.release() if self._count >= OPENING else []
+
+    def release(self) -> list[Reading]:
+        """Return those that were held back in case of a false start."""
+        held, self._opening = self._opening, []
+        return held
 
 
 class MapFrameIntake(Intake):

@@ -39,11 +39,10 @@ def check_bag(
 ) -> Iterator[Section]:
     """One pass serves every section, but for the trial survey of a bag with no map."""
     pipeline = Pipeline(landmark_map or LandmarkMap([]), parameters)
-    tally = Tally(pipeline.intake, landmark_map)
+    tally = Tally(pipeline.intake, landmark_map, bag.notes)
     pipeline.watch = tally.add
     run = replay(bag.messages(roles), roles, pipeline)
-    tally.inspect()
-    bag.notes += filter(None, [tally.jump_note])
+    tally.finish()
     if Role.IMU in roles.values():
         yield check_gyro(tally.gyro, tally.odometry[:, ::2], tally.intake)
     sensors = tally.sensors.values()

@@ -10,20 +10,20 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.bags.bag import OPENING, jump_note
+from ekf_localizer.bags.bag import FirstStretch
 from ekf_localizer.check.mounting import AS_GIVEN, MountTrial, Seating
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.geometry import Pose, polar_to_points
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.sensor import LARGEST_LATENCY
-from ekf_localizer.messages.clock import IN_STEP, ClockJump
+from ekf_localizer.messages.clock import IN_STEP
 from ekf_localizer.messages.diagnostics import (
     SILENT_PERIODS,
     input_findings,
 )
 from ekf_localizer.messages.findings import Finding, Level, Section
 from ekf_localizer.messages.frames import Transform
-from ekf_localizer.messages.intake import Intake
+from ekf_localizer.messages.intake import Intake, Reading
 from ekf_localizer.messages.odometry import carry
 from ekf_localizer.messages.pipeline import Event
 from ekf_localizer.readings import NO_ID, Gyro, Observations, Odometry, Scan
@@ -78,21 +78,17 @@ class SensorTally:
 class Tally:
     """Watches a pipeline, up to a jump of the clock."""
 
-    def __init__(self, intake: Intake, landmark_map: LandmarkMap | None) -> None:
+    def __init__(self, intake: Intake, landmark_map: LandmarkMap | None, notes: list[str]) -> None:
         self.intake, self.landmark_map = intake, landmark_map
         self.faults: dict[str, Finding] = {}
         """By cause, whatever the intake held against the inputs at any time."""
-        self.jump_note = ""
-        self._begin()
-
-    def _begin(self) -> None:
         self.sensors: dict[str, SensorTally] = {}
         self.repeats = 0
         """The scans that equal the one before, though the vehicle has moved since."""
         self._odometry, self._gyro = array("d"), array("d")
         self._reckoned = Pose()
         self._stamp = self._inspected = 0.0
-        self._count = 0
+        self._stretch = FirstStretch(notes)
 
     @property
     def odometry(self) -> Floats:
@@ -105,21 +101,21 @@ class Tally:
         return np.asarray(self._gyro).reshape(-1, 2)
 
     def add(self, event: Event) -> None:
-        if self.jump_note:
-            return
-        if isinstance(event, Odometry):
-            self._count += 1
-            if event.stamp > self._stamp:
-                self._add_odometry(event)
-        elif isinstance(event, Gyro):
+        if not isinstance(event, Gyro):
+            self._count(self._stretch.admit(event))
+        elif not self._stretch.has_ended:
             self._gyro.extend(event)
-        elif not isinstance(event, ClockJump):
-            self._count += 1
-            self._add_sensed(event)
-        elif self._count < OPENING:
-            self._begin()
-        else:
-            self.jump_note = jump_note(event, self._count)
+
+    def finish(self) -> None:
+        self._count(self._stretch.release())
+        self._inspect()
+
+    def _count(self, readings: list[Reading]) -> None:
+        for reading in readings:
+            if not isinstance(reading, Odometry):
+                self._add_sensed(reading)
+            elif reading.stamp > self._stamp:
+                self._add_odometry(reading)
 
     def _add_odometry(self, odometry: Odometry) -> None:
         stamp, speed, yaw_rate, *_ = odometry
@@ -128,9 +124,9 @@ class Tally:
         self._stamp = stamp
         self._odometry.fromlist([stamp, speed, yaw_rate])
         if self.intake.sensor_streams and abs(stamp - self._inspected) > INSPECTION_PERIOD:
-            self.inspect()
+            self._inspect()
 
-    def inspect(self) -> None:
+    def _inspect(self) -> None:
         self._inspected = self._stamp
         self.faults |= {finding.cause: finding for finding in input_findings(self.intake)}
 
