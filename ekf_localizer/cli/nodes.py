@@ -31,7 +31,7 @@ def simulator() -> int:
 
 
 def route_driver() -> int:
-    return _run("simulator", "drive_route")
+    return _run("route_driver")
 
 
 def prepare_process() -> threading.Event:
@@ -50,11 +50,11 @@ def prepare_process() -> threading.Event:
     return stop
 
 
-def _run(module: str, function: str = "run") -> int:
+def _run(module: str) -> int:
     """Run the node in a module of `ekf_localizer.ros`, and return the exit status."""
     stop = prepare_process()
     try:
-        getattr(importlib.import_module(f"ekf_localizer.ros.{module}"), function)(stop)
+        importlib.import_module(f"ekf_localizer.ros.{module}").run(stop)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return UNUSABLE_INPUT

@@ -1,4 +1,4 @@
-"""Simulated robots on the ROS graph: the built-in one, and the driver of Gazebo's."""
+"""The built-in simulator as a robot on the ROS graph."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Twist
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.executors import Executor
 from rclpy.node import Node
 from std_msgs.msg import String
@@ -21,17 +21,8 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.results import Estimate, State
 from ekf_localizer.messages.fields import PLANAR_AXES, planar_pose, stamp_of
-from ekf_localizer.ros.runtime import (
-    NO_PUBLISHER_EVENTS,
-    NO_SUBSCRIPTION_EVENTS,
-    SIGNAL_CHECK_PERIOD,
-    best_effort,
-    latched,
-    reliable,
-    ros_executor,
-)
+from ekf_localizer.ros.runtime import latched, reliable, ros_executor
 from ekf_localizer.simulation.catalogue import make_scenario, scenario_in
-from ekf_localizer.simulation.gazebo import ROUTE, pursue
 from ekf_localizer.simulation.messages import TOPIC_TYPES, MessageMaker, Sent
 from ekf_localizer.simulation.scenario import Scenario
 
@@ -132,33 +123,3 @@ def drive_node(scenario: Scenario, on_progress: Callable[[float], object]) -> li
             on_progress(sent.arrival - scenario.start_stamp)
         robot.wait_until(lambda: False, LAST_POSES)
     return estimates
-
-
-class RouteDriver(Node):
-    """Drives the Gazebo car round its route by the true pose, whatever the localizer says."""
-
-    def __init__(self) -> None:
-        super().__init__("route_driver")
-        self._commands = self.create_publisher(
-            Twist, "cmd_vel", reliable(1), event_callbacks=NO_PUBLISHER_EVENTS
-        )
-        self.create_subscription(
-            PoseStamped,
-            "ground_truth",
-            self._steer,
-            best_effort(1),
-            event_callbacks=NO_SUBSCRIPTION_EVENTS,
-        )
-
-    def _steer(self, truth: PoseStamped) -> None:
-        command = Twist()
-        if pose := planar_pose(truth.pose.position, truth.pose.orientation):
-            command.linear.x, command.angular.z = pursue(ROUTE, pose)
-        self._commands.publish(command)
-
-
-def drive_route(stop: threading.Event) -> None:
-    with ros_executor() as executor:
-        executor.add_node(RouteDriver())
-        while not stop.is_set():
-            executor.spin_once(SIGNAL_CHECK_PERIOD)
