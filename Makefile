@@ -11,7 +11,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/ready-$(if $(ROS_DISTRO),sourced-$(ROS_DISTRO),$(ROS_WHEELS))
 
 # The modules that Cython compiles have their C types beside them.
-C_TYPES := $(wildcard ekf_localizer/*/*.pxd)
+C_TYPES := $(wildcard ekf_localizer/*.pxd ekf_localizer/*/*.pxd)
 COMPILED := $(C_TYPES) $(C_TYPES:.pxd=.py)
 
 export OPENBLAS_NUM_THREADS := 1

@@ -13,6 +13,15 @@ from setuptools import Extension, find_packages, setup
 NAME = "ekf_localizer"
 SHARED_FOLDERS = ("launch", "config", "gazebo")
 MANIFEST = ElementTree.parse("package.xml")
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,
+    "binding": False,  # Or Cython 0.29 evaluates the annotations, and fails.
+    "infer_types": True,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+}
 
 
 def files_in(folder: str) -> list[str]:
@@ -27,10 +36,13 @@ def compiled_modules() -> list[Extension]:
         raise SystemExit(
             f"{NAME} needs the C compiler {compiler}: sudo apt install gcc python3-dev"
         )
-    directives = {"language_level": 3, "annotation_typing": False, "wraparound": False}
+    flags = ["-g0", "-w"] * (os.name == "posix")  # No one reads this C, and it builds faster so.
     return cythonize(
-        [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in sources],
-        compiler_directives=directives | {"cdivision": True, "initializedcheck": False},
+        [
+            Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=flags)
+            for path in sources
+        ],
+        compiler_directives=DIRECTIVES,
         build_dir=f"build/cython-{Cython.__version__}",  # Or one would reuse the C of another.
         quiet=True,  # colcon parses what this file prints.
     )
@@ -44,6 +56,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     ext_modules=compiled_modules(),
+    options={"build_ext": {"parallel": os.cpu_count()}},
     package_data={"": ["py.typed", "*.pxd", "*.html", "*.css", "*.jinja", "templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

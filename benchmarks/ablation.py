@@ -2,20 +2,22 @@
 
     python -m benchmarks.ablation [--whole] [MECHANISM...]
 
-The switches are patches from outside. Recordings are cut to their first scans unless `--whole`.
+A switch is an edit to a copy of the source, which is then built and run. Recordings are cut to
+their first scans unless `--whole`.
 """
 
 from __future__ import annotations
 
 import argparse
-import inspect
 import math
-import textwrap
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
-from unittest.mock import patch
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,13 +25,8 @@ from benchmarks import faults
 from benchmarks.recording import NAMES, RECORDINGS, Recording
 from benchmarks.recoveries import Reading
 from ekf_localizer.detection.detector import Detector
-from ekf_localizer.filtering.blocks import FIXED, Prior
-from ekf_localizer.filtering.noise import NoiseLevels
-from ekf_localizer.localization import clocks, correction, forecast, fusion, timeline, view
-from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.measurements import posts
-from ekf_localizer.motion import bicycle, odometer
+from ekf_localizer.motion import bicycle
 from ekf_localizer.readings import Odometry, Scan
 from ekf_localizer.replay.evaluation import compare, score
 
@@ -38,71 +35,106 @@ FIRST_SCANS = 250
 NOTABLE_RATIO, NOTABLE_COVERAGE, WIDER = 1.05, 0.03, 1.25
 LISTED = 3
 
-Change = tuple[object, str, object]
-"""An owner, the name of one of its attributes, and what takes its place."""
+CHECKOUT = Path(__file__).resolve().parents[1]
+RUN = """
+import pickle, sys
+figures = {name: case.figures() for name, case in pickle.load(sys.stdin.buffer).items()}
+pickle.dump(figures, sys.stdout.buffer)
+"""
+
+Edit = tuple[str, str, str]
+"""A module, some text that it has once, and what takes its place."""
 
 
-def _wrapped(owner: object, name: str, change: Callable[[Any], object]) -> Change:
-    original = getattr(owner, name)
-    return owner, name, lambda *arguments: change(original(*arguments))
+def _set(module: str, name: str, value: str) -> Edit:
+    return module, f"\n{name} = ", f"\n{name} = {value}\n_ = "
 
 
-def _rewritten(owner: object, name: str, old: str, new: str) -> Change:
-    """Change a term inside a function, which has no name to patch."""
-    function, scope = getattr(owner, name), {}
-    source = textwrap.dedent(inspect.getsource(function))
-    if old not in source:
-        raise LookupError(f"{name} no longer holds {old!r}. Update its switch.")
-    exec(source.replace(old, new), function.__globals__, scope)
-    return owner, name, scope[name]
+def _skipped(module: str, call: str) -> Edit:
+    return module, f" {call}(", f" False and {call}("
 
 
-def _fixed(name: str) -> Change:
-    return _wrapped(
-        bicycle, "priors", lambda all_: all_ | {name: Prior(all_[name].mean, FIXED.std)}
-    )
-
-
-def _silenced(name: str) -> Change:
-    kept = np.array([[noise != name] for noise in bicycle.NOISES])
-    return _wrapped(bicycle, "noise_variances", lambda variances: variances * kept)
-
-
-def switches() -> dict[str, list[Change]]:
-    """Return the changes that switch each mechanism off."""
-    raw = "t, (s, left, turn), cornering = travel.duration, travel[:3], travel.cornering"
-    steady = "t, s, left, turn, cornering = travel[3:8]"
+def switches() -> dict[str, list[Edit]]:
+    """Return the edits that switch each mechanism off."""
+    bike, odometer, view = "motion/bicycle", "motion/odometer", "localization/view"
+    correction, forecast = "localization/correction", "localization/forecast"
+    fixed = "usual[{0!r}] = Prior(usual[{0!r}].mean, 1e-5)\n    if not parameters.wheelbase"
+    movement, silent = "localization/movement", "nominal * (level != {}) * factors"
     return {
-        "noise adaptation": [(NoiseLevels, "after", lambda levels, _: levels)],
-        **{name: [_fixed(name)] for name in bicycle.CALIBRATION},
-        **{name: [_silenced(name)] for name in bicycle.NOISES},
-        "slip": [(correction, "JOLT_TIME", math.inf)],
-        "jolts": [(correction, "JOLT_ODDS", -math.inf), (view, "JOLT_ODDS", -math.inf)],
-        "widening of priors": [(Belief, "widen_priors", lambda *_: None)],
-        "steadied Jacobian": [_rewritten(bicycle, "motion_jacobian", steady, raw)],
-        "stand-in for velocity changes": [(odometer, "STAND_IN", 0.0)],
-        "faint rates": [(odometer, "FAINT_SPEED", 0.0), (odometer, "FAINT_YAW_RATE", 0.0)],
-        "invariant lever": [_wrapped(correction, "_turning_lever", np.zeros_like)],
-        "parked Jacobians": [
-            _rewritten(correction, "measurement_model", "if belief.parked_at:", "if False:")
+        "noise adaptation": [("filtering/blocks", "self.noise.adapted(self._steps)", "self.noise")],
+        **{
+            name: [(bike, "if not parameters.wheelbase", fixed.format(name))]
+            for name in bicycle.CALIBRATION
+        },
+        **{
+            name: [(movement, "nominal * factors", silent.format(at))]
+            for at, name in enumerate(bicycle.NOISES)
+        },
+        "slip": [_set(correction, "JOLT_TIME", "math.inf")],
+        "jolts": [
+            _set(correction, "JOLT_ODDS", "[-math.inf] * 4"),
+            _set(view, "JOLT_ODDS", "-math.inf"),
         ],
+        "widening of priors": [("localization/priors", "if worst >= 0:", "if False:")],
+        "steadied Jacobian": [
+            (bike, "s, left, turn = travel.steady", "s, left, turn = travel.motion")
+        ],
+        "stand-in for velocity changes": [_set(odometer, "STAND_IN", "0.0")],
+        "faint rates": [_set(odometer, "FAINT_SPEED, FAINT_YAW_RATE", "0.0, 0.0")],
+        "invariant lever": [_skipped(correction, "state.shear")],
+        "parked Jacobians": [(correction, "if belief.parked_at:", "if False:")],
         "noise at rest": [
-            (correction, "AT_REST", correction.NOISE),
-            _rewritten(correction, "_track_distortions", "frozen = ", "frozen = 0 * "),
+            (correction, "AT_REST if belief.parked else NOISE", "NOISE"),
+            (correction, "if belief.parked and view.was_parked:", "if False:"),
+            (correction, "if belief.parked != view.was_parked:", "if False:"),
         ],
         "lasting distortion": [
-            _wrapped(posts, "nominal_variances", lambda both: np.array([both[0], 1e-9 * both[1]]))
+            _set("measurements/posts", f"{sensor}_DISTORTION", "(1e-7,) * 4")
+            for sensor in ("DETECTOR", "LIDAR")
         ],
-        "learnt map error": [(fusion, "_learn_map_error", lambda *_: None)],
-        "common error": [(correction, "COMMON_WEIGHT", 0.0)],
-        "bend": [_rewritten(forecast.Forecast, "_spread", "0.75 * bend", "0 * bend")],
-        "clock mixture": [(timeline, "odometry_lag", lambda *_: clocks.Lag(0.0, 0.0, {}))],
-        "arrival times": [(clocks._Stamps, "arrival", lambda *_: 1.0)],
-        "clock steps": [(view, "allow_clock_step", lambda *_: None)],
-        "mount doubt": [(forecast, "mount_doubt", lambda *_: np.zeros(3))],
-        "outlier weights": [(correction, "outlier_variances", lambda values, _: (0 * values, {}))],
-        "coarseness test": [(view, "DECIDED", (math.inf, math.inf))],
+        "learnt map error": [_set("localization/priors", "NOTABLE_CHANGE", "math.inf")],
+        "common error": [_set(correction, "COMMON_WEIGHT", "0.0")],
+        "bend": [(forecast, "0.0), 0.75)", "0.0), 0.0)")],
+        "clock mixture": [("localization/clocks", "if not sensors:", "if True:")],
+        "arrival times": [("localization/clocks", "age if sensor.is_lidar else None", "None")],
+        "clock steps": [_skipped(view, "allow_clock_step")],
+        "mount doubt": [(forecast, "offsets[row] = chance *", "offsets[row] = 0.0 *")],
+        "outlier weights": [
+            (correction, "    if surprises:", "    surprises = {}\n    if surprises:")
+        ],
+        "coarseness test": [_set(view, "DECIDED", "math.inf, math.inf")],
     }
+
+
+def edited(edits: list[Edit]) -> dict[Path, str]:
+    """Return the new text of each file, by its path in the checkout."""
+    texts: dict[Path, str] = {}
+    for module, old, new in edits:
+        path = Path("ekf_localizer", f"{module}.py")
+        text = texts.get(path) or (CHECKOUT / path).read_text(encoding="utf-8")
+        if text.count(old) != 1:
+            raise LookupError(f"{path} does not hold {old!r} once. Update its switch.")
+        texts[path] = text.replace(old, new)
+    return texts
+
+
+def figures_with(
+    edits: list[Edit], drives: dict[str, Case], copy: Path, compiled: bool = True
+) -> dict[str, Figures]:
+    """Run the drives on a `copy` of the checkout, which may serve again for other edits."""
+    if not copy.exists():
+        shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "build", "*.so"))
+    texts = edited(edits)
+    for path, text in texts.items():
+        (copy / path).write_text(text, encoding="utf-8")
+    if compiled:
+        subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "-i"], cwd=copy, check=True)
+    run = subprocess.check_output(
+        [sys.executable, "-Bc", RUN], input=pickle.dumps(drives), cwd=copy
+    )
+    for path in texts:
+        shutil.copyfile(CHECKOUT / path, copy / path)
+    return pickle.loads(run)
 
 
 class Figures(NamedTuple):
@@ -127,11 +159,8 @@ class Case:
                 reading = detectors.setdefault(reading.sensor, Detector(source.map)).detect(reading)
             self._readings.append(reading)
 
-    def figures(self, changes: list[Change]) -> Figures:
-        with ExitStack() as stack:
-            for change in changes:
-                stack.enter_context(patch.object(*change))
-            errors = compare(faults.localize(Localizer(*self._given), self._readings, self._truth))
+    def figures(self) -> Figures:
+        errors = compare(faults.localize(Localizer(*self._given), self._readings, self._truth))
         accuracy = score(errors)
         variance = np.median(np.linalg.eigvalsh(errors.covariances[:, :2, :2])[:, 1])
         return Figures(
@@ -200,12 +229,15 @@ def main() -> None:
     if unknown := set(arguments.mechanisms) - set(known):
         parser.error(f"There is no switch for {', '.join(unknown)}. See --help.")
     drives = dict(cases(math.inf if arguments.whole else FIRST_SCANS))
-    on = {name: case.figures([]) for name, case in drives.items()}
+    on = {name: case.figures() for name, case in drives.items()}
     print(f"| Without | Worse, of {len(on)} drives | Better |\n| --- | --- | --- |")
-    for mechanism in arguments.mechanisms or known:
-        off = {name: case.figures(known[mechanism]) for name, case in drives.items()}
-        print(f"| {mechanism} | {cell(on, off, True)} | {cell(on, off, False)} |", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for mechanism in arguments.mechanisms or known:
+            off = figures_with(known[mechanism], drives, Path(scratch, "copy"))
+            print(f"| {mechanism} | {cell(on, off, True)} | {cell(on, off, False)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    from benchmarks import ablation  # By this name, the copy can unpickle the drives.
+
+    ablation.main()

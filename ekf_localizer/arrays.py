@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and the few helpers that every step needs."""
+"""Names for the array and tuple types in signatures, and the few helpers that every step needs."""
 
 from functools import lru_cache
 
@@ -9,6 +9,13 @@ Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Integers = NDArray[np.int64]
 Booleans = NDArray[np.bool_]
+Motion = tuple[float, float, float]
+"""Ahead, left and round, in the turning frame; or the rates of those."""
+Place = tuple[float, float, float]
+"""A pose's x, y and yaw, or a change in them."""
+Ends = tuple[Motion, Motion]
+"""The base's motion from mid-sweep to the first beam, and to the last."""
+Values = tuple[float, ...]
 
 
 @lru_cache(maxsize=8)

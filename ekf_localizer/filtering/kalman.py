@@ -1,18 +1,23 @@
-"""The Kalman equations: linear, extended and iterated."""
+"""The Kalman equations, for a model that is linear or has been linearized."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-from numpy.linalg import LinAlgError
-from scipy.linalg.lapack import dgesv  # numpy's wrapper costs more than so small an inverse.
+from ekf_localizer.arrays import Floats
+from ekf_localizer.filtering.algebra import add_both_ways, inverse, product
 
-from ekf_localizer.arrays import Floats, identity
 
-Linearization = Callable[[Floats], tuple[Floats, Floats]]
-"""From a state to the residual z - h(x), with its angles wrapped, and the Jacobian of h."""
+class Prior(NamedTuple):
+    """What is assumed of a value before any data."""
+
+    mean: float
+    std: float
+    drift: float = 0.0
+    """The standard deviation of its random walk over an hour."""
+
+
+FIXED = Prior(0.0, 1e-5)
 
 
 class Gaussian(NamedTuple):
@@ -24,13 +29,17 @@ class Innovation(NamedTuple):
     """How a measurement differs from what the prior expects."""
 
     values: Floats
+    """z − h(x), with its angles wrapped."""
     information: Floats
     """S⁻¹, the inverse of their covariance."""
-    gain: Floats
     jacobian: Floats
     cross: Floats
-    """P Hᵀ."""
+    """H P."""
     covariance: Floats
+
+    def with_noise(self, more: Floats) -> Innovation:
+        covariance = self.covariance + more
+        return Innovation(self.values, inverse(covariance), self.jacobian, self.cross, covariance)
 
 
 class Correction(NamedTuple):
@@ -49,60 +58,22 @@ class Correction(NamedTuple):
         return float(self.information.dot(self.innovation).dot(self.innovation))
 
 
-def inverse(matrix: Floats) -> Floats:
-    _, _, inverted, is_singular = dgesv(matrix, identity(len(matrix)))
-    if is_singular:
-        raise LinAlgError("The matrix is singular")
-    result: Floats = inverted
-    return result
-
-
-def evidence_of_widening(
-    information: Floats, pull: Floats, variances: Floats
-) -> tuple[float, Floats, Floats]:
-    """Return the log-odds that some errors have these variances rather than none.
-
-    `information` and `pull` are the normal equations of their estimate. Also return their mean and
-    covariance if so.
-    """
-    unit = identity(len(pull))
-    factors, _, covariance, _ = dgesv(information + unit / variances, unit)
-    mean, ratios = covariance.dot(pull), factors.diagonal() * variances
-    return (mean.dot(pull) - math.log(abs(math.prod(ratios.tolist())))) / 2, mean, covariance
-
-
 def propagate(covariance: Floats, jacobian: Floats, noise: Floats) -> Floats:
     """Return J P Jᵀ + noise: the covariance after a motion, or that of an innovation."""
     carried: Floats = jacobian.dot(covariance).dot(jacobian.T)
     return carried + noise
 
 
-def update(
-    prior: Gaussian, linearize: Linearization, noise: Floats, iterations: int = 1
-) -> Correction:
-    """Correct `prior` with one measurement whose covariance is `noise`.
-
-    One iteration is the extended filter, and exact for a linear model. More are Gauss-Newton
-    steps, each linearized at the last result. The caller wraps any angle in the new mean.
-    """
-    return correct(prior, innovate(prior, linearize, noise, iterations))
+def update(prior: Gaussian, residual: Floats, jacobian: Floats, noise: Floats) -> Correction:
+    """Correct `prior` with one measurement. The caller wraps any angle in the new mean."""
+    return correct(prior, innovate(prior.covariance, residual, jacobian, noise))
 
 
-def innovate(
-    prior: Gaussian, linearize: Linearization, noise: Floats, iterations: int
-) -> Innovation:
+def innovate(covariance: Floats, residual: Floats, jacobian: Floats, noise: Floats) -> Innovation:
     """Return the first half of `update`, for callers that judge a measurement first."""
-    values, jacobian = linearize(prior.mean)
-    for remaining in reversed(range(iterations)):
-        cross = prior.covariance.dot(jacobian.T)
-        covariance = jacobian.dot(cross) + noise
-        information = inverse(covariance)
-        gain = cross.dot(information)
-        if remaining:
-            step = gain.dot(values)
-            residual, jacobian = linearize(prior.mean + step)
-            values = residual + jacobian.dot(step)
-    return Innovation(values, information, gain, jacobian, cross, covariance)
+    cross = product(jacobian, covariance)
+    spread = cross.dot(jacobian.T) + noise
+    return Innovation(residual, inverse(spread), jacobian, cross, spread)
 
 
 def correct(prior: Gaussian, innovation: Innovation) -> Correction:
@@ -111,7 +82,8 @@ def correct(prior: Gaussian, innovation: Innovation) -> Correction:
     This is Joseph's form multiplied out, P − K H P − P Hᵀ Kᵀ + K S Kᵀ, which forgives rounding in
     the gain and costs only the square of the state's size.
     """
-    values, information, gain, jacobian, cross, covariance = innovation
-    half = (gain.dot(covariance) / 2 - cross).dot(gain.T) + prior.covariance / 2
-    posterior = Gaussian(prior.mean + gain.dot(values), half + half.T)
+    values, information, jacobian, cross, covariance = innovation
+    gain = cross.T.dot(information)
+    half = gain.dot((covariance / 2).dot(gain.T) - cross)
+    posterior = Gaussian(prior.mean + gain.dot(values), add_both_ways(half, prior.covariance))
     return Correction(posterior, values, information, gain, jacobian)

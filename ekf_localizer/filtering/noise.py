@@ -1,12 +1,7 @@
 """Noise levels that climb the likelihood of what a Kalman filter has just seen.
 
-Every noise variance is a sum of shares, one for each level. The disturbance smoother (Durbin and
-Koopman) carries r and N backwards; for a noise that enters along g with a share q, the data show
-q (gᵀr)² where the model expects q gᵀNg. Half their difference is the exact derivative of the
-log-likelihood by that level's logarithm, so their ratio says how to scale the level.
-
-Each kind of step takes r and N from after it to before it, and returns them with gᵀr and gᵀNg for
-each of its noises. Its `shares` are (levels, noises).
+Every noise variance is a sum of shares, one for each level. The `shares` of a step are (levels,
+noises). What a window of steps shows of a level, over what it should show, says how to scale it.
 """
 
 from __future__ import annotations
@@ -17,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.filtering.smoother import Smoother
 
 LOWEST, HIGHEST = 0.02, 50.0  # times the nominal standard deviation
 FIRST_WINDOW, LONGEST_WINDOW = 4, 40  # measurements; few at first, to settle quickly
@@ -27,9 +23,6 @@ QUIET = 0.02  # degrees of freedom, below which a trend means nothing
 GIVEN_EVIDENCE = 30.0  # degrees of freedom
 INERTIA = 3.0  # degrees of freedom that vouch for the level as it is
 LARGEST_STEP = 4.0
-MOST_STEPS = 400  # kept while no measurement comes
-
-Smoothed = tuple[Floats, Floats, Floats, Floats]
 
 
 class Transition(NamedTuple):
@@ -42,16 +35,6 @@ class Transition(NamedTuple):
     """The leading square of L."""
     shares: Floats
 
-    def backwards(self, r: Floats, n: Floats) -> Smoothed:
-        leading, kept, axes, _ = self
-        count = len(axes)
-        error, variance = r.copy(), n.diagonal().copy()
-        error[:count] = r[:count].dot(axes)
-        variance[:count] = (n[:count, :count].dot(axes) * axes).sum(axis=0)
-        n = n * kept + n[:, :count].dot(leading)
-        n = n * kept[:, None] + leading.T.dot(n[:count])
-        return r * kept + r[:count].dot(leading), n, error, variance
-
 
 class Growth(NamedTuple):
     """New states J x + w are appended."""
@@ -59,25 +42,12 @@ class Growth(NamedTuple):
     jacobian: Floats
     shares: Floats
 
-    def backwards(self, r: Floats, n: Floats) -> Smoothed:
-        size = self.jacobian.shape[1]
-        error, variance = r[size:], n.diagonal()[size:]
-        n = n[:, :size] + n[:, size:].dot(self.jacobian)
-        n = n[:size] + self.jacobian.T.dot(n[size:])
-        return r[:size] + error.dot(self.jacobian), n, error, variance
-
 
 class Selection(NamedTuple):
     """Only the `kept` ones of `size` states remain."""
 
     kept: Integers
     size: int
-    shares: Floats = np.zeros((0, 0))
-
-    def backwards(self, r: Floats, n: Floats) -> Smoothed:
-        whole_r, whole_n = np.zeros(self.size), np.zeros((self.size, self.size))
-        whole_r[self.kept], whole_n[self.kept[:, None], self.kept] = r, n
-        return whole_r, whole_n, r[:0], r[:0]
 
 
 class Update(NamedTuple):
@@ -89,14 +59,6 @@ class Update(NamedTuple):
     jacobian: Floats
     shares: Floats
 
-    def backwards(self, r: Floats, n: Floats) -> Smoothed:
-        innovation, information, gain, h, _ = self
-        n_gain = n.dot(gain)
-        error = information.dot(innovation) - r.dot(gain)
-        covariance = information + gain.T.dot(n_gain)
-        half = (h.T.dot(covariance) / 2 - n_gain).dot(h)
-        return r + error.dot(h), n + half + half.T, error, covariance.diagonal()
-
 
 Step = Transition | Growth | Selection | Update
 
@@ -107,14 +69,17 @@ def weigh_levels(steps: Sequence[Step], levels: int) -> tuple[Floats, Floats]:
     Both are in degrees of freedom. The last step is an update.
     """
     assert isinstance(steps[-1], Update)
-    shown, expected, size = np.zeros(levels), np.zeros(levels), len(steps[-1].gain)
-    r, n = np.zeros(size), np.zeros((size, size))
+    smoother = Smoother(len(steps[-1].gain), levels)
     for step in reversed(steps):
-        r, n, error, variance = step.backwards(r, n)
-        if count := len(step.shares):
-            shown[:count] += step.shares.dot(error * error)
-            expected[:count] += step.shares.dot(variance)
-    return shown, expected.clip(0)
+        if isinstance(step, Transition):
+            smoother.undo_transition(*step)
+        elif isinstance(step, Update):
+            smoother.undo_update(*step)
+        elif isinstance(step, Growth):
+            smoother.undo_growth(*step)
+        else:
+            smoother.undo_selection(*step)
+    return np.array(smoother.shown), np.maximum(smoother.expected, 0.0)
 
 
 class NoiseLevels(NamedTuple):
@@ -126,8 +91,6 @@ class NoiseLevels(NamedTuple):
     """The recent degrees of freedom behind each factor."""
     trend: Floats = np.zeros((2, 0))
     """Fading sums of the noise shown less that expected: with its sign, and without."""
-    steps: tuple[Step, ...] = ()
-    updates: int = 0
     window: float = FIRST_WINDOW
 
     def of(self, name: Hashable) -> Floats:
@@ -147,18 +110,11 @@ class NoiseLevels(NamedTuple):
     def with_factors(self, name: Hashable, factors: Floats) -> NoiseLevels:
         changed = self.factors.copy()
         changed[self.spans[name]] = factors.clip(LOWEST**2, HIGHEST**2)
-        return self._replace(factors=changed).restarted()
+        return self._replace(factors=changed)
 
-    def restarted(self) -> NoiseLevels:
-        """Forget the steps of the window so far, which no longer lead to the present."""
-        return self._replace(steps=(), updates=0)
-
-    def after(self, step: Step) -> NoiseLevels:
-        """Note one step of the filter, and adapt once there is a window of measurements."""
-        spans, factors, evidence, trend, steps, updates, window = self
-        steps, updates = (*steps[-MOST_STEPS:], step), updates + isinstance(step, Update)
-        if updates < window or not isinstance(step, Update):
-            return NoiseLevels(spans, factors, evidence, trend, steps, updates, window)
+    def adapted(self, steps: Sequence[Step]) -> NoiseLevels:
+        """Return the levels after a `window` of measurements."""
+        spans, factors, evidence, trend, window = self
         shown, expected = weigh_levels(steps, len(factors))
         # While the windows keep pointing one way, older evidence is let go, and the steps grow.
         miss = shown - expected
@@ -168,4 +124,4 @@ class NoiseLevels(NamedTuple):
         change = ((vouching + shown) / (vouching + expected)).clip(1 / LARGEST_STEP, LARGEST_STEP)
         factors = (factors * change).clip(LOWEST**2, HIGHEST**2)
         window = min(window * WINDOW_GROWTH, LONGEST_WINDOW)
-        return NoiseLevels(spans, factors, held + expected, trend, (), 0, window)
+        return NoiseLevels(spans, factors, held + expected, trend, window)

@@ -77,7 +77,7 @@ def correct(prior: Gaussian, model: Model, fit: Fit, measured: Floats, noise: Fl
     """Correct `prior` with a measurement of the model's output, whose covariance is `noise`."""
     value, slope, scatter = fit(prior, model)
     residual = model.subtract(measured, value)
-    return kalman.update(prior, lambda _: (residual, slope), noise + scatter)
+    return kalman.update(prior, residual, slope, noise + scatter)
 
 
 def unscented_fit(belief: Gaussian, model: Model) -> LinearFit:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.arrays import Floats, Integers, as_complex, as_pairs
 
 NEIGHBOURS = 6
 CELL = 0.5  # m; points within one such square have the same neighbours
@@ -61,10 +61,13 @@ class LandmarkMap:
         self.variances = np.nan_to_num(self.stds) ** 2
         self.half_sizes = np.fmax(self.radii, self.widths / 2)
         self.depths = np.where(np.isnan(self.widths), self.radii, 0.0)  # from surface to centre
+        columns = self.radii, self.facings, self.half_sizes, self.depths, self.variances
+        self.table = np.column_stack([self.positions, *columns])
+        """The same in one array, for compiled code."""
         self.ids: Integers = np.array([landmark.id for landmark in self.landmarks], np.int64)
         self.index_of_id = {landmark.id: index for index, landmark in enumerate(self.landmarks)}
         self.tree = cKDTree(self.positions)
-        self._neighbours: dict[tuple[float, float], list[int]] = {}
+        self._neighbours: dict[complex, bytes] = {}
 
     def __len__(self) -> int:
         return len(self.landmarks)
@@ -82,16 +85,17 @@ class LandmarkMap:
         """Return the indices, ascending, of the landmarks within `distance` of a point."""
         return np.array(self.tree.query_ball_point((x, y), distance, return_sorted=True), np.int64)
 
-    def neighbours(self, points: Iterable[complex]) -> Integers:
-        """Return for each point, x + iy, a row of the `NEIGHBOURS` landmarks around it.
+    def neighbours(self, points: Floats) -> Integers:
+        """Return for each of (n, 2) points a row of the `NEIGHBOURS` landmarks around it.
 
         Scans keep showing the same places, and asking the tree is slow, so its answers are kept.
         """
-        known = self._neighbours
+        known, count = self._neighbours, min(NEIGHBOURS, len(self.landmarks))
         if len(known) > MOST_CELLS:
             known.clear()
-        cells = [(point.real // CELL, point.imag // CELL) for point in points]
+        cells = as_complex(np.floor(points / CELL)).tolist()
         if new := [cell for cell in cells if cell not in known]:
-            nearest = self.tree.query((np.array(new) + 0.5) * CELL, min(NEIGHBOURS, len(self)))[1]
-            known.update(zip(new, nearest.reshape(len(new), -1).tolist(), strict=True))
-        return np.array([known[cell] for cell in cells])
+            nearest = self.tree.query((as_pairs(np.array(new)) + 0.5) * CELL, count)[1]
+            known.update(zip(new, map(np.ndarray.tobytes, nearest.reshape(-1, count)), strict=True))
+        rows = bytearray().join(map(known.__getitem__, cells))
+        return np.frombuffer(rows, np.intp).reshape(-1, count)

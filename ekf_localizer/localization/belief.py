@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.filtering.blocks import FIXED, BlockState, Prior
+from ekf_localizer.filtering.blocks import BlockState
+from ekf_localizer.filtering.kalman import FIXED, Prior
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.results import Learnt
 from ekf_localizer.localization.sensor import Sensor, SensorValues
 from ekf_localizer.measurements import posts
 from ekf_localizer.motion import bicycle, gyro
-from ekf_localizer.motion.bicycle import Motion
 from ekf_localizer.motion.odometer import Odometer, Totals
 from ekf_localizer.parameters.definitions import Parameters, SensorErrors, sensor_key
 from ekf_localizer.readings import Observations
 
-# The blocks of the state. These three come first, in this order.
+# The blocks of the state. These four come first, in this order.
 POSE = "pose"
 SLIP = "slip"
 """The passing error of the velocity: ahead, left and round."""
@@ -60,8 +60,6 @@ GIVEN_SHARE = 0.1  # of the doubt remains, or an hour's drift if that is less
 DETERMINED_SHARE = 0.6  # of the prior standard deviation
 DETERMINED_EVIDENCE = 2.0  # degrees of freedom
 SURPRISE = 4.0  # standard deviations
-WIDENING = 3.0**2
-LEAST_SHOWN = 0.02  # of a prior's variance; less may be only the work of errors in a Jacobian
 USUAL_MAP_ERROR = 0.02  # m
 
 
@@ -72,6 +70,8 @@ class MapError(NamedTuple):
     squares: float = 0.0
     freedom: float = 0.0
     """Fading sums over the landmarks that have left the state."""
+    evidence: float = 0.0
+    """The degrees of freedom of those and of the ones in view."""
 
 
 @dataclass(slots=True)
@@ -127,28 +127,16 @@ class Belief:
     def parked(self) -> bool:
         return self.parked_at is not None
 
-    @property
-    def calibration(self) -> list[float]:
-        values: list[float] = self.state[ODOMETRY].tolist()
-        return values
-
     def values_of(self, sensor: str) -> SensorValues:
-        return SensorValues(*self.state[SensorBlock(sensor)].tolist())
+        return SensorValues._make(self.state[SensorBlock(sensor)].tolist())
+
+    def variances_of(self, sensor: str) -> SensorValues:
+        covariance = self.state.covariance_of(SensorBlock(sensor))
+        return SensorValues._make(covariance.diagonal().tolist())
 
     def state_of(self, sensor: str, value: str) -> int:
         """Return where one of a sensor's values lies in the state."""
-        start: int = self.state.spans[SensorBlock(sensor)].start
-        return start + SensorValues._fields.index(value)
-
-    def motion(self, travel: bicycle.Travel, seconds: float) -> Motion:
-        """Return how far the base truly went, while odometry reported `travel` in a short time."""
-        ahead, left, turn = self.state[SLIP].tolist()
-        slip = ahead * seconds, left * seconds, turn * seconds
-        return bicycle.true_motion(self.calibration, travel, slip)
-
-    def velocity(self, odometer: Odometer, time: float) -> Motion:
-        """Return the base's true velocity, without odometry's noise."""
-        return self.motion(odometer.steady_second(time), 1.0)
+        return self.state.start_of(SensorBlock(sensor)) + SensorValues._fields.index(value)
 
     def with_sensor(self, observations: Observations, parameters: Parameters) -> Belief:
         """Return this belief, with room for the sensor of these observations if that is new."""
@@ -194,25 +182,6 @@ class Belief:
         self.state.restart(self.state.indices([POSE]), np.array(pose), covariance)
         self.state.restart(self.state.indices([SLIP]), np.zeros(3), np.eye(3) * FIXED.std**2)
 
-    def widen_priors(self, parameters: Parameters) -> None:
-        """Let go of what was assumed of wheels and gyro where the drive contradicts it.
-
-        Most vehicles have small errors and a few have huge ones, which no one Gaussian allows for.
-        """
-        state, groups = self.state, (_odometry_group(parameters), _gyro_group(parameters))
-        states = state.indices([ODOMETRY, GYRO])[:-1]  # A latency is too far from linear for this.
-        means = np.array([prior.mean for group in groups for prior in group.starts])[:-1]
-        priors, squares = state.prior_variances[states], (state.mean[states] - means) ** 2
-        shown = 1 - state.covariance.diagonal()[states] / priors
-        # Only a value that has as good as stayed constant can have its past weighed anew.
-        drifted = state.drift_rates[states] * bicycle.Travel(*self.totals).duration / priors
-        surprises = (shown > drifted) * squares / (priors * (shown + drifted).clip(LEAST_SHOWN))
-        if surprises.max() > SURPRISE**2:
-            # Only one at a time is sure to leave the covariance positive.
-            worst = [surprises.argmax()]
-            state.change_priors(states[worst], WIDENING * priors[worst], means[worst])
-            state.noise = state.noise.restarted()
-
     def retune(self, old: Parameters, new: Parameters) -> None:
         """Start afresh each value whose parameter changed."""
         state = self.state
@@ -224,7 +193,7 @@ class Belief:
             given = np.array([(level or 1.0) ** 2 for level in after.levels])
             changed = [was != level for was, level in zip(before.levels, after.levels, strict=True)]
             factors = np.where(changed, given, state.noise.of(after.block))
-            state.noise = state.noise.with_factors(after.block, factors)
+            state.restart_levels(state.noise.with_factors(after.block, factors))
 
     def learnt(self, parameters: Parameters) -> dict[str, Learnt]:
         """Return every calibration value and noise level under its parameter's name."""

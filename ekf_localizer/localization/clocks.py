@@ -1,23 +1,19 @@
-"""How odometry's clock relates to the world's.
+"""How odometry's clock relates to the world's. Compiled.
 
 The filter learns a sensor's latency against the odometry, which cannot say which of the two is
 off. But drivers mean to stamp a scan's first or last beam, and odometry often trails the motion a
 little. Each way in which the stamps may be meant is a hypothesis, and the prior is their mixture.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from ekf_localizer.localization.belief import Belief, SensorBlock
-from ekf_localizer.localization.sensor import SensorValues
+from ekf_localizer.arrays import Values
+from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.sensor import Age
 
-Mixture = tuple[tuple[float, float, float], ...]
-"""The weight, mean and standard deviation of each Gaussian."""
-
-ODOMETRY_LAGS: dict[str, Mixture] = {
+# A mixture has the weight, mean and standard deviation of each of its Gaussians.
+ODOMETRY_LAGS = {
     "unknown": ((0.55, 0.0, 0.001), (0.4, 0.01, 0.03), (0.05, 0.0, 0.15)),
     "odometry": ((1.0, 0.0, 0.001),),
     "sensors": ((0.3, 0.0, 0.001), (0.6, 0.02, 0.04), (0.1, 0.0, 0.15)),
@@ -25,10 +21,10 @@ ODOMETRY_LAGS: dict[str, Mixture] = {
 """Seconds by which odometry trails the motion, for each value of `trusted_clock`."""
 STAMPED_BEAMS = ((0.65, 0.0), (0.05, 0.5), (0.3, 1.0))
 """How often drivers stamp the beam at each share of the sweep."""
-LOOSE_STAMPS: Mixture = ((0.85, 0.05, 0.15), (0.15, 0.2, 0.4))
+LOOSE_STAMPS = ((0.85, 0.05, 0.15), (0.15, 0.2, 0.4))
 """Seconds by which stamps are late that are meant for no beam, and how often they are:"""
 LOOSE_LIDARS, LOOSE_DETECTORS, LOOSE_IF_DISTRUSTED = 0.1, 0.5, 0.8
-DELAYS: Mixture = ((0.75, 0.015, 0.03), (0.25, 0.05, 0.25))
+DELAYS = ((0.75, 0.015, 0.03), (0.25, 0.05, 0.25))
 """Seconds from a scan's last beam to its arrival."""
 BOTH_OFF = 0.01  # s by which odometry may be off as well, where a sensor's stamps are loose
 CAUTION = 2.0  # on the variance of a latency, whose early estimates have heavy tails
@@ -39,99 +35,83 @@ CREDIBLE = 0.03  # The probability from which the covariance holds an alternativ
 HELD_WITHIN = 1.45  # within so many standard deviations.
 
 
-class Age(NamedTuple):
-    """How long after their stamps a sensor's promptest messages arrive."""
-
-    least: float
-    """By the newest odometry's stamp, which may itself be as old as"""
-    period: float
-
-
-class Lag(NamedTuple):
+class Lag:
     """How far odometry trails the motion."""
 
-    seconds: float
-    variance: float
-    exactness: dict[str, float]
-    """How far that rests on each sensor's stamps, and so moves against its latency."""
+    def __init__(self, seconds: float, variance: float, exactness: "dict[str, float]") -> None:
+        self.seconds, self.variance = seconds, variance
+        self.exactness = exactness
+        """How far that rests on each sensor's stamps, and so moves against its latency."""
 
 
-class _Hypothesis(NamedTuple):
-    odds: float
-    lag: float
-    exact_sensor: str | None = None
-    std: float = 0.0
-    """Of the latency that it rests on."""
+class _Hypothesis:
+    def __init__(self, odds: float, lag: float, exact_sensor: "str | None", std: float) -> None:
+        self.odds, self.lag, self.exact_sensor = odds, lag, exact_sensor
+        self.std = std
+        """Of the latency that it rests on."""
 
 
-def odometry_lag(belief: Belief, ages: Mapping[str, Age], trusted_clock: str) -> Lag:
+def odometry_lag(belief: Belief, ages: "Mapping[str, Age]", trusted_clock: str) -> Lag:
     """Return the likeliest lag, with a variance that holds the others.
 
     `ages` are by sensor, where they are known.
     """
-    sensors = [
-        _Stamps.of(belief, frame, ages.get(frame), trusted_clock) for frame in belief.sensors
-    ]
+    sensors = [_Stamps(belief, frame, ages.get(frame), trusted_clock) for frame in belief.sensors]
     if not sensors:
         return Lag(0.0, 0.0, {})
-    hypotheses = []
-    for sensor in sensors:
-        for usual, share in STAMPED_BEAMS:
-            lag = share * sensor.sweep - sensor.latency
-            odds = (
-                usual * (1 - sensor.loose_chance) * sensor.arrival(lag, 0.0) / sensor.if_loose(0.0)
-            )
-            odds *= _density(ODOMETRY_LAGS[trusted_clock], lag, CAUTION * sensor.variance)
-            for other in sensors:
-                odds *= 1.0 if other is sensor else other.if_loose(lag) / other.if_loose(0.0)
-            hypotheses.append(_Hypothesis(odds, lag, sensor.frame, math.sqrt(sensor.variance)))
-    all_loose = _Hypothesis(float(trusted_clock != "sensors"), 0.0)
-    hypotheses.append(all_loose)
-    best, total = max(each.odds for each in hypotheses), sum(each.odds for each in hypotheses)
-    weights = [(each.odds / best) ** SHARPNESS for each in hypotheses]
-    scale, exactness = 1 / sum(weights), dict.fromkeys(belief.sensors, 0.0)
-    seconds = latency_std = 0.0
-    for weight, (_, lag, frame, std) in zip(weights, hypotheses, strict=True):
-        seconds, latency_std = seconds + scale * weight * lag, latency_std + scale * weight * std
-        if frame is not None:
-            exactness[frame] += scale * weight
+    all_loose = float(trusted_clock != "sensors")
+    hypotheses = [*_hypotheses(sensors, trusted_clock), _Hypothesis(all_loose, 0.0, None, 0.0)]
+    best, total = max([each.odds for each in hypotheses]), sum([each.odds for each in hypotheses])
+    scale = 1 / sum([math.pow(each.odds / best, SHARPNESS) for each in hypotheses])
+    seconds, latency_std, exactness = 0.0, 0.0, dict.fromkeys(belief.sensors, 0.0)
+    for each in hypotheses:
+        weight = scale * math.pow(each.odds / best, SHARPNESS)
+        seconds, latency_std = seconds + weight * each.lag, latency_std + weight * each.std
+        if each.exact_sensor is not None:
+            exactness[each.exact_sensor] += weight
 
     # The odometry's being right always stays credible, since its distance is what is learnt.
-    distances = [all_loose.odds * math.hypot(seconds, UNSHOWN_SHARE * latency_std)]
-    distances += [abs(h.lag - seconds) * h.odds / (h.odds + CREDIBLE * total) for h in hypotheses]
-    variance = (max(distances) / HELD_WITHIN) ** 2
+    distance = all_loose * math.hypot(seconds, UNSHOWN_SHARE * latency_std)
+    for each in hypotheses:
+        credence = each.odds / (each.odds + CREDIBLE * total)
+        distance = max(distance, credence * abs(each.lag - seconds))
+    variance = (distance / HELD_WITHIN) ** 2
     if trusted_clock == "unknown":
-        variance += scale * weights[-1] * BOTH_OFF**2
+        variance += scale * math.pow(all_loose / best, SHARPNESS) * BOTH_OFF**2
     return Lag(seconds, variance, exactness)
 
 
-class _Stamps(NamedTuple):
+def _hypotheses(sensors: "list[_Stamps]", trusted_clock: str) -> list[_Hypothesis]:
+    """Return one for each beam of each sensor that its stamps may be exact for."""
+    found = []
+    for sensor in sensors:
+        for usual, share in STAMPED_BEAMS:
+            lag = share * sensor.sweep - sensor.latency
+            odds = usual * (1 - sensor.loose_chance) * sensor.arrival(lag, 0.0)
+            odds *= _density(ODOMETRY_LAGS[trusted_clock], lag, CAUTION * sensor.variance)
+            for other in sensors:
+                odds *= (1.0 if other is sensor else other.if_loose(lag)) / other.if_loose(0.0)
+            found.append(_Hypothesis(odds, lag, sensor.frame, math.sqrt(sensor.variance)))
+    return found
+
+
+class _Stamps:
     """What has been learnt of one sensor's stamps."""
 
-    frame: str
-    latency: float
-    variance: float
-    sweep: float
-    age: Age | None
-    loose_chance: float
-
-    @classmethod
-    def of(cls, belief: Belief, frame: str, age: Age | None, trusted_clock: str) -> _Stamps:
+    def __init__(self, belief: Belief, frame: str, age: "Age | None", trusted_clock: str) -> None:
         sensor, values = belief.sensors[frame], belief.values_of(frame)
-        variances = SensorValues(
-            *belief.state.covariance_of(SensorBlock(frame)).diagonal().tolist()
-        )
+        variances = belief.variances_of(frame)
         # The declared sweep time is taken as right until the drive plainly shows another.
         declared, error = sensor.last.declared_sweep, values.sweep_error
         error *= error**4 / (error**4 + (PLAIN**2 * variances.sweep_error) ** 2)
         values = values._replace(sweep_error=error)
-        latency, sweep = values.latency + values.head_start(declared), abs(values.sweep(declared))
+        self.frame, self.variance = frame, variances.latency
+        self.latency = values.latency + values.head_start(declared)
+        self.sweep = abs(values.sweep(declared))
         loose = LOOSE_LIDARS if sensor.is_lidar else LOOSE_DETECTORS
-        loose = LOOSE_IF_DISTRUSTED if trusted_clock == "odometry" else loose
+        self.loose_chance = LOOSE_IF_DISTRUSTED if trusted_clock == "odometry" else loose
         # A detector takes what time it likes, so its arrival says nothing.
-        return cls(
-            frame, latency, variances.latency, sweep, age if sensor.is_lidar else None, loose
-        )
+        self.age = age if sensor.is_lidar else None
 
     def arrival(self, lag: float, variance: float) -> float:
         """Return how likely the scans' age is, if odometry trails by `lag`."""
@@ -147,7 +127,7 @@ class _Stamps(NamedTuple):
         return self.loose_chance * stamps * self.arrival(lag, variance)
 
 
-def _density(mixture: Mixture, value: float, variance: float) -> float:
+def _density(mixture: "tuple[Values, ...]", value: float, variance: float) -> float:
     """Return the density of a value that was measured with this variance. It is never zero."""
     density = 1e-9
     for weight, mean, std in mixture:

@@ -1,24 +1,22 @@
-"""The pose to publish: the last corrected one, carried forward by the odometry since.
+"""The pose to publish: the last corrected one, carried forward by the odometry since. Compiled.
 
 Its covariance is the filter's, plus what the data cannot attribute: whose clock is off, and whether
 it is the vehicle or the mount that is crooked.
 """
 
-from __future__ import annotations
-
-import cmath
 import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import expit
 
-from ekf_localizer.arrays import Floats
-from ekf_localizer.filtering.kalman import evidence_of_widening, inverse
-from ekf_localizer.geometry import Pose, follow_arc, wrap
+from ekf_localizer.arcs import wrapped
+from ekf_localizer.arrays import Floats, Place
+from ekf_localizer.filtering.algebra import invert, sandwich, widen
+from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.belief import ODOMETRY, Belief
 from ekf_localizer.localization.clocks import HELD_WITHIN, Lag
-from ekf_localizer.localization.movement import motion, move
+from ekf_localizer.localization.movement import Move, no_shares
+from ekf_localizer.localization.prediction import add_to_column
 from ekf_localizer.motion import bicycle
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
@@ -28,66 +26,88 @@ MOUNT_ERRORS = np.array([0.04, 0.04, 0.02])  # m, m, rad: of a mount that is off
 MOUNT_ODDS = -4.0  # log, that it is
 OFFSETS = ("axle_offset", "side_offset", "crab")
 """What each of those errors looks like."""
-_OFFSETS = np.array([bicycle.CALIBRATION.index(name) for name in OFFSETS])
+_OFFSETS = [bicycle.CALIBRATION.index(name) for name in OFFSETS]
+_MOUNT_VARIANCES = MOUNT_ERRORS**2
 
 
 class Forecast:
     def __init__(self, belief: Belief, lag: Lag, parameters: Parameters) -> None:
         self.belief = belief
         self._lag, self._wheelbase = lag, parameters.wheelbase
-        self._pose = belief.pose
-        self._own_frame_variances = mount_doubt(belief, parameters)
-        self._own_frame_variances[:2] += belief.common_error or belief.wall_error
-        self._covariance, self._covariance_stamp = np.zeros((3, 3)), -math.inf
+        ahead, left, turn = mount_doubt(belief, parameters)
+        common = belief.common_error or belief.wall_error
+        self._own_frame_variances = ahead + common, left + common, turn
+        self._covariance_stamp = -math.inf
 
     def at(self, stamp: float, odometer: Odometer) -> tuple[Pose, Floats]:
-        belief, time = self.belief, stamp + self._lag.seconds
-        x, y, yaw = follow_arc(self._pose, *motion(belief, odometer, time, self._wheelbase))
+        time = stamp + self._lag.seconds
+        move = Move(self.belief, odometer, time, self._wheelbase)
+        x, y, yaw = move.arc().end
         if stamp >= self._covariance_stamp + COVARIANCE_PERIOD:
-            self._covariance, self._covariance_stamp = self._spread(time, odometer), stamp
-        return Pose(x, y, wrap(yaw)), self._covariance
+            self._covariance, self._covariance_stamp = self._spread(move, time), stamp
+        return Pose(x, y, wrapped(yaw)), self._covariance
 
-    def _spread(self, time: float, odometer: Odometer) -> Floats:
-        belief = self.belief
-        _, by_state, by_motion, shares, unseen, _ = move(belief, odometer, time, self._wheelbase)
-        steady = belief.velocity(odometer, time)
-        velocity = by_motion.dot(steady)
+    def _spread(self, move: Move, time: float) -> Floats:
+        belief, arc, steady = self.belief, move.arc(), move.velocity(time)
+        by_state = move.end_jacobian(arc)
         # What is unknown of a latency cancels where the lag shares it with the scan's time.
         for sensor, exactness in self._lag.exactness.items():
-            slope = (sensor == belief.clock) - exactness
-            by_state[:, belief.state_of(sensor, "latency")] = slope * velocity
-        variances = shares.sum(axis=0) + unseen + self._own_frame_variances
-        covariance: Floats = by_state.dot(belief.state.covariance).dot(by_state.T)
+            slope, latency = (
+                (sensor == belief.clock) - exactness,
+                belief.state_of(sensor, "latency"),
+            )
+            add_to_column(by_state, latency, slope, arc.by_motion(steady))
+        result = sandwich(by_state, belief.state.covariance)
+        covariance, noise, own = result, move.noise(no_shares()), self._own_frame_variances
+        _add_doubt(covariance, arc.by_motion((1.0, 0.0, 0.0)), noise[0] + own[0])
+        _add_doubt(covariance, arc.by_motion((0.0, 1.0, 0.0)), noise[1] + own[1])
+        _add_doubt(covariance, arc.by_motion((0.0, 0.0, 1.0)), noise[2] + own[2])
         # The lag's chief alternative is none, which lies along the chord of the arc to the stamp.
-        ahead, left, turn = np.add(steady, belief.velocity(odometer, time - self._lag.seconds)) / 2
-        chord = complex(ahead, left) * cmath.exp(-0.5j * turn * self._lag.seconds)
-        columns = np.column_stack([by_motion, by_motion.dot((chord.real, chord.imag, turn))])
-        covariance += (columns * (*variances, self._lag.variance)).dot(columns.T)
+        ahead, left, turn = move.velocity(time - self._lag.seconds)
+        ahead, left, turn = (ahead + steady[0]) / 2, (left + steady[1]) / 2, (turn + steady[2]) / 2
+        half_turn = turn * self._lag.seconds / 2
+        cos, sin = math.cos(half_turn), math.sin(half_turn)
+        chord = cos * ahead + sin * left, cos * left - sin * ahead, turn
+        _add_doubt(covariance, arc.by_motion(chord), self._lag.variance)
         # A doubt about how far round some centre the vehicle is bends the ellipse towards it.
-        bend = np.array((covariance.item(1, 2), -covariance.item(0, 2), 0.0))
-        covariance += 0.75 * bend[:, None] * bend
-        return covariance
+        _add_doubt(covariance, (covariance[1, 2], -covariance[0, 2], 0.0), 0.75)
+        return result
 
 
-def mount_doubt(belief: Belief, parameters: Parameters) -> Floats:
+def _add_doubt(covariance: Floats, direction: Place, variance: float) -> None:
+    steps = [direction[0], direction[1], direction[2]]
+    for row in range(3):
+        for column in range(3):
+            covariance[row, column] += variance * (steps[row] * steps[column])
+
+
+def mount_doubt(belief: Belief, parameters: Parameters) -> Place:
     """Return the variances ahead, left and round that hold the pose if the mount is what is off.
 
     A vehicle that seems to crab, or to turn about another point, may only have its sensor elsewhere
     than TF says. The more surely it does, the more that goes for the offsets not yet shown, too.
     """
-    offsets = belief.state[ODOMETRY][_OFFSETS]
-    offsets[0] = min(offsets[0], offsets[0] - parameters.rear_axle_offset, key=abs)
-    information = inverse(belief.state.covariance_of(ODOMETRY)[_OFFSETS[:, None], _OFFSETS])
+    mean, covariance = belief.state[ODOMETRY], belief.state.covariance_of(ODOMETRY)
+    tables, offsets = np.zeros((2, 4, 3)), [mean[_OFFSETS[0]], mean[_OFFSETS[1]], mean[_OFFSETS[2]]]
+    if abs(offsets[0] - parameters.rear_axle_offset) < abs(offsets[0]):
+        offsets[0] -= parameters.rear_axle_offset
+    equations, solution = tables[0], tables[1]
+    for row in range(3):
+        for column in range(3):
+            equations[row, column] = covariance[_OFFSETS[row], _OFFSETS[column]]
+    invert(equations[:3])
     # What the drive has shown, with the prior of a mount that is off in place of a vehicle's.
-    shown = information - _usual_information(parameters.wheelbase)
-    odds, offsets, covariance = evidence_of_widening(
-        shown, information.dot(offsets), MOUNT_ERRORS**2
-    )
-    doubt: Floats = (offsets / HELD_WITHIN) ** 2 + covariance.diagonal()
-    return doubt * float(expit(MOUNT_ODDS + odds))
+    for row, usual in enumerate(_usual_information(parameters.wheelbase)):
+        for column in range(3):
+            equations[3, row] += equations[row, column] * offsets[column]
+        equations[row, row] -= usual
+    chance = 1 / (1 + math.exp(-MOUNT_ODDS - widen(equations, _MOUNT_VARIANCES, solution)))
+    for row in range(3):
+        offsets[row] = chance * ((solution[3, row] / HELD_WITHIN) ** 2 + solution[row, row])
+    return offsets[0], offsets[1], offsets[2]
 
 
 @lru_cache(maxsize=1)
-def _usual_information(wheelbase: float) -> Floats:
+def _usual_information(wheelbase: float) -> list[float]:
     priors = bicycle.priors(Parameters(wheelbase=wheelbase))
-    return np.diag([priors[name].std ** -2 for name in OFFSETS])
+    return [priors[name].std ** -2 for name in OFFSETS]

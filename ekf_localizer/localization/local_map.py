@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex, as_pairs
-from ekf_localizer.filtering.blocks import FIXED
+from ekf_localizer.filtering.kalman import FIXED
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.belief import POSE, Belief, Distortion, Misplacement
@@ -172,7 +172,7 @@ class LocalMap:
         blocks, size = [Misplacement(track.number) for track in tracks], len(belief.state)
         trial = belief.copy()
         trial.state.grow(blocks, np.eye(2 * len(blocks)))
-        jacobian = measurement_model(trial, view, _matched(rows, tracks))(trial.state.mean)[1]
+        jacobian = measurement_model(trial, view, _matched(rows, tracks))[1]
         by_sighting = np.linalg.inv(jacobian[:, size:])
         noise = by_sighting * sighting_variances(belief, view)[rows].ravel() @ by_sighting.T
         belief.state.grow(blocks, noise, jacobian=-by_sighting @ jacobian[:, :size])
@@ -189,4 +189,6 @@ def point_map(places: Floats, variances: Floats, ids: list[int] | None = None) -
 
 def _matched(rows: Integers, tracks: list[Track]) -> Matched:
     origins = np.array([track.origin for track in tracks])
-    return Matched(rows, [track.number for track in tracks], origins, np.full(len(rows), np.nan))
+    return Matched(
+        rows, [Misplacement(track.number) for track in tracks], origins, np.full(len(rows), np.nan)
+    )

@@ -12,7 +12,7 @@ from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import GYRO, ODOMETRY, Belief, Misplacement
+from ekf_localizer.localization.belief import GYRO, ODOMETRY
 from ekf_localizer.localization.movement import is_gyro_faulty, twist
 from ekf_localizer.localization.results import (
     UNKNOWN_ID,
@@ -48,7 +48,8 @@ class Localizer:
 
     def __init__(self, landmark_map: LandmarkMap, parameters: Parameters = Parameters()) -> None:
         self.landmark_map = landmark_map
-        self._wall_map = WallMap.of(landmark_map)
+        has_walls = any(wall.length for wall in landmark_map.walls)
+        self._wall_map = WallMap(landmark_map) if has_walls else None
         self._supervisor: Supervisor | None = None
         self._parameters = parameters
         self._given: tuple[Pose, Floats] | None = None
@@ -165,7 +166,7 @@ class Localizer:
             faults.moved(),
             faults.missing(),
             self._supervisor.notes + notes,
-            _shown_map_error(belief),
+            math.sqrt(belief.map_error.variance) * (belief.map_error.evidence > MAP_EVIDENCE),
             belief.state.covariance_of(ODOMETRY),
             {frame: sensor.last for frame, sensor in belief.sensors.items()},
             SILENT_GYRO if gyro and timeline.now > gyro.stamps[-1] + WINDOW else gyro_fault,
@@ -202,14 +203,6 @@ class Localizer:
             if not kept[-1]:
                 self._dropped[UNKNOWN_ID if is_unknown else "moved landmark"] += 1
         return seen.only(kept)
-
-
-def _shown_map_error(belief: Belief) -> float:
-    state, variance = belief.state, belief.map_error.variance
-    states = state.indices([block for block in belief.in_view if isinstance(block, Misplacement)])
-    priors = state.prior_variances[states]
-    shown = (variance / priors).dot(1 - state.covariance.diagonal()[states] / priors)
-    return math.sqrt(variance) * bool(belief.map_error.freedom + shown > MAP_EVIDENCE)
 
 
 def _sensible(covariance: Floats | None) -> Floats:

@@ -1,165 +1,193 @@
-"""How far a belief's pose moves in a short time, by the wheels and by a gyro if there is one."""
+"""How far a belief's pose moves in a short time, by the wheels and by any gyro. Compiled."""
 
-from __future__ import annotations
-
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, identity
+from ekf_localizer.arcs import Arc, scaled
+from ekf_localizer.arrays import Floats, Motion, Values
 from ekf_localizer.filtering import kalman
+from ekf_localizer.filtering.algebra import sandwich
 from ekf_localizer.filtering.blocks import BlockState
 from ekf_localizer.filtering.robust import outlier_variances
-from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.belief import GYRO, ODOMETRY, POSE, SLIP, SURPRISE, Belief
-from ekf_localizer.motion import bicycle
+from ekf_localizer.localization.belief import GYRO, SURPRISE, Belief
+from ekf_localizer.motion.bicycle import (
+    CALIBRATION,
+    NOISE_AXES,
+    NOISES,
+    Travel,
+    motion_jacobian,
+    noise_variances,
+    true_motion,
+)
 from ekf_localizer.motion.gyro import PRIORS, turn_between
 from ekf_localizer.motion.odometer import LONGEST_PERIOD, Odometer, travel_between
 
+# Where the first blocks' values lie in the state, and the gyro's noise among the levels.
+SLIP_AT, ODOMETRY_AT, GYRO_AT = 3, 6, 6 + len(CALIBRATION)
+TURN_BIAS_AT = ODOMETRY_AT + CALIBRATION.index("turn_bias")
+GYRO_LATENCY_AT, GYRO_LEVEL = GYRO_AT + list(PRIORS).index("latency"), len(NOISES)
 TURN = 2  # in a motion
 TURN_ERRORS = "turn errors"
 """The block of the wheels' and the gyro's noise in the step at hand."""
 LEAST_VARIANCE = 1e-6**2  # rad²
 SHORTEST_PERIOD = 0.02  # s
 FAULTY_LEVEL = 1.5  # times a gyro's nominal noise
+PARKED_SPEED, PARKED_YAW_RATE = 0.01, 0.005  # m/s and rad/s; three times these to move off
+PARKED_TIME = 0.2  # s over which those are judged
 
 
-class Move(NamedTuple):
-    """Where a belief's pose goes in one arc."""
+class Move:
+    """The base's `motion` from a belief's time to one that is near, in one arc.
 
-    pose: Pose
-    by_state: Floats
-    by_motion: Floats
-    shares: Floats
-    """(levels, 3): the variance that each noise level adds to the motion,"""
-    unseen: Floats
-    """and that which missing messages add."""
-    gyro_weight: float
+    A gyro's turn is weighed against the wheels' by their noise, which is learnt.
+    """
+
+    def __init__(self, belief: Belief, odometer: Odometer, time: float, wheelbase: float) -> None:
+        self._belief, self._odometer, self._wheelbase = belief, odometer, wheelbase
+        self._state = belief.state
+        self._mean = self._state.mean
+        self.seconds, self.totals = time - belief.time, odometer.totals(time)
+        self.travel = travel_between(belief.totals, self.totals)
+        self.motion = self.by_wheels = self._corrected(self.travel, self.seconds)
+        self.gyro, self.gyro_weight = None, 0.0
+        if odometer.gyro is not None:
+            self.gyro = turn_between(odometer.gyro, self._state[GYRO].tolist(), belief.time, time)
+        if self.gyro is not None:
+            by_wheels, by_gyro = self.turn_variances()
+            self.gyro_weight = by_wheels / (by_wheels + by_gyro)
+            ahead, left, turn = self.by_wheels
+            self.motion = ahead, left, turn + self.gyro_weight * (self.gyro.angle - turn)
+
+    def arc(self) -> Arc:
+        return Arc((self._mean[0], self._mean[1], self._mean[2]), self.motion)
+
+    def velocity(self, time: float) -> Motion:
+        """Return the base's true velocity at any time, without odometry's noise."""
+        return self._corrected(self._odometer.steady_second(time), 1.0)
+
+    def jacobian(self, of_wheels: float, of_gyro: float) -> Floats:
+        """Return the motion's by the state, with these weights on the two accounts of the turn."""
+        result = np.zeros((3, self._mean.shape[0]))
+        rows, slopes = result, motion_jacobian(self._calibration(), self.travel)
+        for axis in range(3):
+            weight = of_wheels if axis == TURN else 1.0
+            rows[axis, SLIP_AT + axis] = weight * self.seconds
+            for value, slope in enumerate(slopes[axis]):
+                rows[axis, ODOMETRY_AT + value] = weight * slope
+        if self.gyro is not None:
+            for value, slope in enumerate(self.gyro.jacobian):
+                rows[TURN, GYRO_AT + value] = of_gyro * slope
+            if self._belief.parked:
+                result[TURN, GYRO_LATENCY_AT] = 0.0
+        return result
+
+    def end_jacobian(self, arc: Arc) -> Floats:
+        """Return the Jacobian of the arc's end by the state."""
+        result = self.jacobian(1 - self.gyro_weight, self.gyro_weight)
+        rows = result
+        if self._holds_turn_errors():
+            at = self._state.start_of(TURN_ERRORS)
+            rows[TURN, at], rows[TURN, at + 1] = 1 - self.gyro_weight, self.gyro_weight
+        for at in range(rows.shape[1]):
+            change = arc.by_motion((rows[0, at], rows[1, at], rows[2, at]))
+            if at < SLIP_AT:
+                change = arc.by_start((at == 0, at == 1, at == 2))
+            rows[0, at], rows[1, at], rows[2, at] = change
+        return result
+
+    def noise(self, shares: Floats) -> Motion:
+        """Return the motion's variances. Put what each level adds in three columns of `shares`."""
+        if self._holds_turn_errors():
+            return self.weighed_noise(shares, 0.0, 0.0)
+        return self.weighed_noise(shares, (1 - self.gyro_weight) ** 2, self.gyro_weight**2)
+
+    def weighed_noise(self, shares: Floats, of_wheels: float, of_gyro: float) -> Motion:
+        """The same, with these weights on the variances of the two accounts of the turn."""
+        factors, unseen = self._state.noise.factors, self.travel.unseen()
+        totals = [unseen[0], unseen[1], of_wheels * unseen[2]]
+        for level, nominal in enumerate(noise_variances(self.travel, self._wheelbase)):
+            axis = NOISE_AXES[level]
+            shares[level, axis] = nominal * factors[level] * (of_wheels if axis == TURN else 1.0)
+            totals[axis] += shares[level, axis]
+        if self.gyro is not None:
+            shares[GYRO_LEVEL, TURN] = of_gyro * self.gyro.noise * factors[GYRO_LEVEL]
+            totals[TURN] += shares[GYRO_LEVEL, TURN] + of_gyro * self.gyro.unseen
+        return totals[0], totals[1], totals[2]
+
+    def turn_variances(self) -> tuple[float, float]:
+        """Return that of the wheels' account, and that of the gyro's."""
+        shares = no_shares()
+        by_wheels = self.weighed_noise(shares, 1.0, 0.0)[2] + LEAST_VARIANCE
+        return by_wheels, self.weighed_noise(shares, 0.0, 1.0)[2] + LEAST_VARIANCE
+
+    def _holds_turn_errors(self) -> bool:
+        return self.gyro is not None and TURN_ERRORS in self._state.spans
+
+    def _calibration(self) -> Values:
+        x = self._mean[ODOMETRY_AT:GYRO_AT]
+        return x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8]
+
+    def _corrected(self, travel: Travel, seconds: float) -> Motion:
+        slip = self._mean[SLIP_AT], self._mean[SLIP_AT + 1], self._mean[SLIP_AT + 2]
+        return true_motion(self._calibration(), travel, scaled(slip, seconds))
 
 
-class _Account(NamedTuple):
-    """What the wheels, or the gyro, say of a motion: ahead, left and round."""
-
-    motion: Floats
-    by_state: Floats
-    shares: Floats
-    unseen: Floats
-    gyro_weight: float = 0.0
-
-    @property
-    def turn_variance(self) -> float:
-        return float(self.shares[:, TURN].sum() + self.unseen[TURN] + LEAST_VARIANCE)
-
-
-def motion(belief: Belief, odometer: Odometer, time: float, wheelbase: float) -> bicycle.Motion:
-    """Return how far the base goes from the belief's time to one that is near."""
-    if odometer.gyro is None:
-        travel = travel_between(belief.totals, odometer.totals(time))
-        return belief.motion(travel, time - belief.time)
-    ahead, left, turn = _weighed(belief, odometer, time, wheelbase).motion.tolist()
-    return ahead, left, turn
-
-
-def move(belief: Belief, odometer: Odometer, time: float, wheelbase: float) -> Move:
-    account = _weighed(belief, odometer, time, wheelbase)
-    pose, by_pose, by_motion = bicycle.move(belief.pose, account.motion.tolist())
-    by_state = by_motion.dot(account.by_state)
-    by_state[:, belief.state.spans[POSE]] = by_pose
-    return Move(pose, by_state, by_motion, *account[2:])
+def no_shares() -> Floats:
+    return np.zeros((GYRO_LEVEL + 1, 3))
 
 
 def twist(
     belief: Belief, odometer: Odometer, time: float, wheelbase: float
-) -> tuple[bicycle.Motion, bicycle.Motion]:
+) -> tuple[Motion, Motion]:
     """Return the calibrated velocity over the reading that ends at `time`, and its variances."""
     seconds = min(max(odometer.silence_around(time), SHORTEST_PERIOD), LONGEST_PERIOD)
-    account = _weighed(belief.at(time - seconds, odometer), odometer, time, wheelbase)
-    variances = (account.by_state.dot(belief.state.covariance) * account.by_state).sum(axis=1)
-    variances += account.shares.sum(axis=0) + account.unseen + LEAST_VARIANCE
-    ahead, left, turn = (account.motion / seconds).tolist()
-    along, across, round_ = (variances / seconds**2).tolist()
-    return (ahead, left, turn), (along, across, round_)
+    move = Move(belief.at(time - seconds, odometer), odometer, time, wheelbase)
+    jacobian = move.jacobian(1 - move.gyro_weight, move.gyro_weight)
+    variances = sandwich(jacobian, belief.state.covariance).diagonal() + move.noise(no_shares())
+    along, across, round_ = ((variances + LEAST_VARIANCE) / seconds**2).tolist()
+    return scaled(move.motion, 1 / seconds), (along, across, round_)
 
 
-def feels_a_turn(belief: Belief, odometer: Odometer, time: float) -> bool:
-    """Tell whether a gyro shows a turn beyond doubt, between the belief's time and another."""
-    if (gyro := _by_gyro(belief, odometer, time)) is None:
+def is_parked(belief: Belief, odometer: Odometer, wheelbase: float) -> bool:
+    """Judge by the motion with its learnt bias and slip, so that landmarks have the last say."""
+    move = Move(belief, odometer, belief.time - PARKED_TIME, wheelbase)
+    allowed, covariance = PARKED_TIME * (3.0 if belief.parked else 1.0), belief.state.covariance
+    ahead, left, turn = move.by_wheels
+    if math.hypot(ahead, left) >= allowed * PARKED_SPEED:
         return False
-    by_state = gyro.by_state[TURN]
-    variance = by_state.dot(belief.state.covariance).dot(by_state) + gyro.turn_variance
-    return bool(gyro.motion[TURN] ** 2 > SURPRISE**2 * variance)
+    unknown = 2 * PARKED_TIME * math.sqrt(covariance.item(TURN_BIAS_AT, TURN_BIAS_AT))
+    if move.gyro is not None:
+        doubt = sandwich(move.jacobian(0.0, 1.0), covariance).item(TURN, TURN)
+        if move.gyro.angle**2 > SURPRISE**2 * (doubt + move.turn_variances()[1]):
+            return False
+    return abs(turn) <= allowed * PARKED_YAW_RATE + unknown
 
 
-def compare_turns(belief: Belief, odometer: Odometer, time: float, wheelbase: float) -> None:
+def compare_turns(state: BlockState, move: Move) -> None:
     """Learn from the gap between the two accounts of a turn.
 
     The noise of each joins the state for this step, so that later scans can tell whose it was.
     """
-    wheels, gyro = _by_wheels(belief, odometer, time, wheelbase), _by_gyro(belief, odometer, time)
-    if gyro is None:
-        return
-    state, gap = belief.state, gyro.motion[TURN:] - wheels.motion[TURN:]
-    jacobian = wheels.by_state[TURN] * (not is_gyro_faulty(state)) - gyro.by_state[TURN]
-    jacobian[gyro_latency(state)] = 0.0  # A lasting slip of the wheels would pass for one.
-    variances = np.array((wheels.turn_variance, gyro.turn_variance))
-    spread = jacobian.dot(state.covariance).dot(jacobian) + variances.sum()
-    tail = 1 + outlier_variances(gap, np.array([[1 / spread]]))[0].item() / variances.sum()
-    shares = np.column_stack([wheels.shares[:, TURN], gyro.shares[:, TURN]])
-    state.grow([TURN_ERRORS], np.diag(tail * variances), tail * shares)
-    rows = np.append(jacobian, (1.0, -1.0))[None]
-    state.correct(kalman.innovate(state.gaussian, lambda _: (gap, rows), np.zeros((1, 1)), 1))
+    assert move.gyro is not None
+    gap, variances = np.array([move.gyro.angle - move.by_wheels[2]]), move.turn_variances()
+    jacobian = move.jacobian(not is_gyro_faulty(state), -1.0)[TURN:]
+    jacobian[0, GYRO_LATENCY_AT] = 0.0  # A lasting slip of the wheels would pass for one.
+    spread = sandwich(jacobian, state.covariance) + sum(variances)
+    tail = 1 + outlier_variances(gap, 1 / spread)[0].item() / sum(variances)
+    of_wheels, of_gyro = no_shares(), no_shares()
+    move.weighed_noise(of_wheels, tail, 0.0)
+    move.weighed_noise(of_gyro, 0.0, tail)
+    shares = np.array([of_wheels[:, TURN], of_gyro[:, TURN]]).T
+    state.grow([TURN_ERRORS], tail * np.diag(variances), shares)
+    rows = np.concatenate((jacobian, [(1.0, -1.0)]), axis=1)
+    state.correct(kalman.innovate(state.covariance, gap, rows, np.zeros((1, 1))))
 
 
 def is_gyro_faulty(state: BlockState) -> bool:
     """One so poor has errors that last, as from a wrong sign, so it may not teach the wheels."""
-    return bool(state.noise.of(GYRO)[0] > FAULTY_LEVEL**2)
+    return bool(state.noise.factors[GYRO_LEVEL] > FAULTY_LEVEL**2)
 
 
-def gyro_latency(state: BlockState) -> int:
-    start: int = state.spans[GYRO].start
-    return start + list(PRIORS).index("latency")
-
-
-def _by_wheels(belief: Belief, odometer: Odometer, time: float, wheelbase: float) -> _Account:
-    state, seconds = belief.state, time - belief.time
-    travel = travel_between(belief.totals, odometer.totals(time))
-    by_state, shares = np.zeros((3, len(state))), np.zeros((len(state.noise.factors), 3))
-    by_state[:, state.spans[SLIP]] = identity(3) * seconds
-    by_state[:, state.spans[ODOMETRY]] = bicycle.motion_jacobian(belief.calibration, travel)
-    nominal = bicycle.noise_variances(travel, wheelbase)
-    shares[state.noise.spans[ODOMETRY]] = nominal * state.noise.of(ODOMETRY)[:, None]
-    motion, unseen = np.array((belief.motion(travel, seconds), travel.unseen))
-    return _Account(motion, by_state, shares, unseen)
-
-
-def _by_gyro(belief: Belief, odometer: Odometer, time: float) -> _Account | None:
-    state = belief.state
-    if odometer.gyro is None:
-        return None
-    turn = turn_between(odometer.gyro, state[GYRO].tolist(), belief.time, time)
-    if turn is None:
-        return None
-    by_state, shares = np.zeros((3, len(state))), np.zeros((len(state.noise.factors), 3))
-    by_state[TURN, state.spans[GYRO]] = turn.jacobian
-    by_state[TURN, gyro_latency(state)] *= not belief.parked
-    shares[state.noise.spans[GYRO].start, TURN] = turn.noise * state.noise.of(GYRO).item(0)
-    return _Account(
-        turn.angle * identity(3)[TURN], by_state, shares, turn.unseen * identity(3)[TURN]
-    )
-
-
-def _weighed(belief: Belief, odometer: Odometer, time: float, wheelbase: float) -> _Account:
-    """Weigh the gyro's turn against the wheels' by their noise, which is learnt."""
-    wheels, gyro = _by_wheels(belief, odometer, time, wheelbase), _by_gyro(belief, odometer, time)
-    if gyro is None:
-        return wheels
-    weight = wheels.turn_variance / (wheels.turn_variance + gyro.turn_variance)
-    of_wheels, of_gyro = np.array(((1.0, 1.0, 1 - weight), (0.0, 0.0, weight)))
-    motion = of_wheels * wheels.motion + of_gyro * gyro.motion
-    by_state = of_wheels[:, None] * wheels.by_state + of_gyro[:, None] * gyro.by_state
-    if errors := belief.state.spans.get(TURN_ERRORS):
-        by_state[TURN, errors] = 1 - weight, weight
-        of_wheels[TURN] = of_gyro[TURN] = 0.0
-    shares = of_wheels**2 * wheels.shares + of_gyro**2 * gyro.shares
-    unseen = of_wheels**2 * wheels.unseen + of_gyro**2 * gyro.unseen
-    return _Account(motion, by_state, shares, unseen, weight)
+def gyro_latency(state: BlockState) -> float:
+    return float(state.mean[GYRO_LATENCY_AT])

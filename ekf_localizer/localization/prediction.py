@@ -1,25 +1,23 @@
-"""Carry a belief along the odometry."""
-
-from __future__ import annotations
+"""Carry a belief along the odometry. Compiled."""
 
 import math
 
 import numpy as np
 
+from ekf_localizer.arcs import Arc, wrapped
+from ekf_localizer.arrays import Floats, Place
+from ekf_localizer.filtering.blocks import BlockState
 from ekf_localizer.filtering.noise import Transition
-from ekf_localizer.geometry import wrap
 from ekf_localizer.localization.belief import GYRO, POSE, SLIP, Belief
 from ekf_localizer.localization.movement import (
-    TURN,
+    GYRO_LATENCY_AT,
     TURN_ERRORS,
+    Move,
     compare_turns,
-    gyro_latency,
     is_gyro_faulty,
-    move,
 )
-from ekf_localizer.motion import bicycle
 from ekf_localizer.motion.gyro import GRIP_NOISE
-from ekf_localizer.motion.odometer import Odometer, travel_between
+from ekf_localizer.motion.odometer import Odometer
 
 LONGEST_STEP = 0.25  # s; short enough to be one arc
 MOST_STEPS = 40  # A longer gap leaves nothing to be exact about.
@@ -31,7 +29,7 @@ CREEP_VARIANCE = 1e-4**2  # m²/s and rad²/s: even a parked vehicle is nudged
 
 
 def predict(
-    belief: Belief, odometer: Odometer, time: float, wheelbase: float, clock: str | None = None
+    belief: Belief, odometer: Odometer, time: float, wheelbase: float, clock: "str | None" = None
 ) -> None:
     """Move on to `time`, which may be a little earlier, or by another sensor's `clock`."""
     belief.totals = odometer.totals(belief.time)  # They may have been extrapolated.
@@ -45,55 +43,80 @@ def predict(
 def allow_clock_step(belief: Belief, sensor: str, seconds: float, odometer: Odometer) -> None:
     """Let a sensor's latency jump by about so much, and with it the moment that the pose is of."""
     states = np.append(belief.state.indices([POSE]), belief.state_of(sensor, "latency"))
-    by_motion = bicycle.move(belief.pose, bicycle.STILL)[2]
-    jump = seconds * np.append(-by_motion.dot(belief.velocity(odometer, belief.time)), 1.0)
+    move = Move(belief, odometer, belief.time, 0.0)
+    jump = seconds * np.append(move.arc().by_motion(move.velocity(belief.time)), -1.0)
     belief.state.loosen(states, np.outer(jump, jump))
 
 
 def _step(
-    belief: Belief, odometer: Odometer, time: float, wheelbase: float, clock: str | None
+    belief: Belief, odometer: Odometer, time: float, wheelbase: float, clock: "str | None"
 ) -> None:
-    state, totals, seconds = belief.state, odometer.totals(time), time - belief.time
-    travel = travel_between(belief.totals, totals)
-    if odometer.gyro and seconds > 0:
-        compare_turns(belief, odometer, time, wheelbase)
-    pose, by_state, by_motion, motion_shares, unseen, weight = move(
-        belief, odometer, time, wheelbase
-    )
+    state, move = belief.state, Move(belief, odometer, time, wheelbase)
+    if move.gyro is not None and move.seconds > 0:
+        compare_turns(state, move)
+        move = Move(belief, odometer, time, wheelbase)
+    arc = move.arc()
+    by_state = move.end_jacobian(arc)
     # A latency shifts both ends of the step, so it shows only where the velocity changes.
     if belief.clock is not None and not belief.parked:
-        ahead, left, turn = odometer.velocity_change(belief.time, time)
-        turn = (1 - weight) * turn + by_state.item(TURN, gyro_latency(state))
-        change = by_motion.dot((ahead, left, turn))
-        by_state[:, belief.state_of(belief.clock, "latency")] -= change
+        ahead = odometer.velocity_change(belief.time, time, 0)
+        left = odometer.velocity_change(belief.time, time, 1)
+        turn = (1 - move.gyro_weight) * odometer.velocity_change(belief.time, time, 2)
+        change = arc.by_motion((ahead, left, turn + by_state.item(2, GYRO_LATENCY_AT)))
+        add_to_column(by_state, belief.state_of(belief.clock, "latency"), -1.0, change)
     if clock is not None and clock != belief.clock:
-        velocity = by_motion.dot(belief.velocity(odometer, time))
-        by_state[:, belief.state_of(clock, "latency")] -= velocity
+        velocity = arc.by_motion(move.velocity(time))
+        add_to_column(by_state, belief.state_of(clock, "latency"), -1.0, velocity)
         if belief.clock is not None:
-            by_state[:, belief.state_of(belief.clock, "latency")] += velocity
-
-    start, factors = belief.pose, state.noise.factors
-    new_view = math.dist(pose[:2], start[:2]) / DISTORTION_DISTANCE
-    new_view += abs(pose.yaw - start.yaw) / DISTORTION_TURN
-    lasting, fading = math.exp(-new_view * (not belief.parked)), math.exp(-abs(seconds) / SLIP_TIME)
-    kept = np.where(factors.dot(state.stationary), lasting, 1.0)
-    kept[state.spans[POSE]], kept[state.spans[SLIP]] = 0.0, fading
-    shares = state.stationary * ((1 - lasting**2) * factors[:, None])
-    shares[:, state.spans[POSE]] = motion_shares
-    if weight and not is_gyro_faulty(state):  # Only a gyro can tell a changing grip from the rest.
-        grip, rate = state.noise.spans[GYRO].stop - 1, travel.steady_turn / seconds
-        shares[grip, state.spans[SLIP].stop - 1] = (
-            (1 - fading**2) * factors[grip] * (GRIP_NOISE * rate) ** 2
-        )
-
-    below_prior = state.covariance.diagonal() < state.prior_variances
-    known = state.drift_rates * below_prior * abs(travel.duration)
-    known[state.spans[POSE]] = unseen + CREEP_VARIANCE * abs(seconds)
-    known[state.spans[SLIP]] = (1 - fading**2) * SLIP_CHANGE * state[SLIP] ** 2
-
-    mean = state.mean * kept
-    mean[state.spans[POSE]] = pose.x, pose.y, wrap(pose.yaw)
-    state.predict(mean, Transition(by_state, kept, by_motion, shares), known)
+            add_to_column(by_state, belief.state_of(belief.clock, "latency"), 1.0, velocity)
+    _advance(state, move, arc, by_state, belief.parked)
     if TURN_ERRORS in state.spans:
         state.drop([TURN_ERRORS])
-    belief.time, belief.totals, belief.clock = time, totals, clock
+    belief.time, belief.totals, belief.clock = time, move.totals, clock
+
+
+def add_to_column(jacobian: Floats, state: int, factor: float, change: Place) -> None:
+    jacobian[0, state] += factor * change[0]
+    jacobian[1, state] += factor * change[1]
+    jacobian[2, state] += factor * change[2]
+
+
+def _advance(state: BlockState, move: Move, arc: Arc, by_state: Floats, is_parked: bool) -> None:
+    """Take the pose to the arc's end, while slip fades, distortions renew and the rest drift."""
+    moved, factors, stationary = state.mean.copy(), state.noise.factors, state.stationary
+    covariance, priors, drift_rates = state.covariance, state.prior_variances, state.drift_rates
+    step = Transition(
+        by_state, np.ones(len(moved)), np.empty((3, 3)), np.zeros(state.stationary.shape)
+    )
+    mean, variances, (_, kept, axes, shares) = moved, np.zeros(len(moved)), step
+
+    new_view = math.hypot(arc.end[0] - mean[0], arc.end[1] - mean[1]) / DISTORTION_DISTANCE
+    new_view += abs(move.motion[2]) / DISTORTION_TURN
+    lasting = 1.0 if is_parked else math.exp(-new_view)
+    for at in range(mean.shape[0]):
+        if covariance[at, at] < priors[at]:
+            variances[at] = drift_rates[at] * abs(move.travel.duration)
+        for level in range(stationary.shape[0]):
+            if stationary[level, at]:
+                shares[level, at] = stationary[level, at] * factors[level] * (1 - lasting**2)
+                kept[at], variances[at] = lasting, variances[at] + shares[level, at]
+        mean[at] *= kept[at]
+
+    mean[0], mean[1], mean[2] = arc.end[0], arc.end[1], wrapped(arc.end[2])
+    variances[0], variances[1], variances[2] = move.noise(shares)
+    fading = math.exp(-abs(move.seconds) / SLIP_TIME)
+    for at in range(3):
+        axes[0, at], axes[1, at], axes[2, at] = arc.by_motion((at == 0, at == 1, at == 2))
+        kept[at], variances[at] = 0.0, variances[at] + CREEP_VARIANCE * abs(move.seconds)
+        slip = state.start_of(SLIP) + at
+        variances[slip] = (1 - fading**2) * SLIP_CHANGE * mean[slip] ** 2
+        kept[slip], mean[slip] = fading, fading * mean[slip]
+    # Only a gyro can tell a changing grip from the rest.
+    if move.gyro_weight and not is_gyro_faulty(state):
+        grip, rate = (
+            state.noise.spans[GYRO].stop - 1,
+            GRIP_NOISE * move.travel.steady[2] / move.seconds,
+        )
+        shares[grip, slip] = (1 - fading**2) * factors[grip] * rate**2
+        variances[slip] += shares[grip, slip]
+    state.predict(moved, step, variances)

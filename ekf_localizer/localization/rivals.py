@@ -13,8 +13,13 @@ from ekf_localizer.localization.finder import Finder
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.localization.wall_correction import WallMap
-from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
-from ekf_localizer.measurements.posts import Constellation, named_landmarks, nominal_variances
+from ekf_localizer.measurements.association import (
+    Candidates,
+    Constellation,
+    clutter_density,
+    in_own_frame,
+)
+from ekf_localizer.measurements.posts import named_landmarks, nominal_variances
 from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.measurements.walls import Verdict, WallErrors, witnesses
 from ekf_localizer.readings import UNMATCHED
@@ -32,7 +37,8 @@ class Rivals:
     def __init__(self, timeline: Timeline, sound: Belief) -> None:
         """Start from a `sound` calibration: wrong matches may have been jerking the filter."""
         self._map, self._timeline = timeline.landmark_map, timeline
-        self._by_walls = WallSearch(*timeline.wall_map) if timeline.wall_map else None
+        wall_map = timeline.wall_map
+        self._by_walls = WallSearch(wall_map.walls, wall_map.field) if wall_map else None
         self._by_landmarks = None
         if len(self._map):
             belief = sound.at(timeline.belief.time, timeline.odometer)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.filtering.blocks import FIXED, Prior
+from ekf_localizer.filtering.kalman import FIXED, Prior
 from ekf_localizer.geometry import Pose
 from ekf_localizer.measurements.posts import PARTS
 from ekf_localizer.measurements.range_bearing import NEAREST, SENSOR_VALUES
@@ -72,6 +72,8 @@ class SensorValues(NamedTuple):
 
     def ranged(self, seen: Observations) -> Observations:
         """Return observations with the range's scale and bias taken out."""
+        if not len(seen):
+            return seen
         ranges = np.maximum(seen.ranges - self.range_bias, NEAREST) / self.range_scale
         return seen.revised(seen.mount, ranges, seen.bearings)
 
@@ -81,6 +83,14 @@ class SensorValues(NamedTuple):
 
 
 assert SensorValues._fields == SENSOR_VALUES
+
+
+class Age(NamedTuple):
+    """How long after their stamps a sensor's promptest messages arrive."""
+
+    least: float
+    """By the newest odometry's stamp, which may itself be as old as"""
+    period: float
 
 
 class Rhythm(NamedTuple):

@@ -118,7 +118,7 @@ class Supervisor:
         timeline, integrity = self.timeline, self._integrity
         view = self._views[result.observations.sensor]
         view.learn(result.observations)
-        velocity = timeline.odometer.steady_second(result.time)[:3]
+        velocity = timeline.odometer.steady_second(result.time).motion
         visibility = Visibility(result.observations, velocity, view)
         if not timeline.matching:
             self._search(result, visibility)
@@ -233,7 +233,7 @@ class Supervisor:
 
 def _carried(belief: Belief, totals: Totals) -> tuple[Pose, Floats]:
     """Return a belief's pose and its covariance, moved on by the raw odometry to these totals."""
-    step = Pose(*totals[:3]).relative_to(Pose(*belief.totals[:3]))
+    step = Pose(*totals.motion).relative_to(Pose(*belief.totals.motion))
     by_pose, distance = bicycle.move(belief.pose, (step.x, step.y, 0.0))[1], math.hypot(*step[:2])
     drift = RAW_DRIFT * np.array([distance, distance, abs(step.yaw) + RAW_DRIFT * distance])
     covariance = propagate(belief.state.covariance_of(POSE), by_pose, np.diag(drift**2))

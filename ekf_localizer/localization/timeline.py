@@ -14,13 +14,13 @@ from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.clocks import Age, odometry_lag
+from ekf_localizer.localization.clocks import odometry_lag
 from ekf_localizer.localization.forecast import Forecast
 from ekf_localizer.localization.fusion import fuse
 from ekf_localizer.localization.movement import gyro_latency
 from ekf_localizer.localization.prediction import LONGEST_STEP, predict
 from ekf_localizer.localization.results import REPEATED_SCAN, ScanResult
-from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP
+from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP, Age
 from ekf_localizer.localization.wall_correction import WallMap
 from ekf_localizer.motion.odometer import LONGEST_PERIOD, Odometer
 from ekf_localizer.parameters.definitions import Parameters
@@ -196,7 +196,7 @@ class Timeline:
         """Return up to when the motion is known. A gyro is waited for, but not for long."""
         covered = self.now
         if gyro := self.odometer.gyro:
-            gyro_time = gyro.stamps[-1] - belief.state.mean.item(gyro_latency(belief.state))
+            gyro_time = gyro.stamps[-1] - gyro_latency(belief.state)
             covered = min(covered, gyro_time if gyro_time > covered - LONGEST_PERIOD else covered)
         return covered + SAME_TIME
 

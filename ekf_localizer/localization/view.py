@@ -1,30 +1,28 @@
-"""One scan as the filter takes it: timed, de-skewed, and matched to a map."""
-
-from __future__ import annotations
+"""One scan as the filter takes it: timed, de-skewed, and matched to a map. Compiled."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.geometry import polar_to_points
+from ekf_localizer.arrays import Ends, Floats, Integers, Motion
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
-from ekf_localizer.localization.movement import feels_a_turn, motion
+from ekf_localizer.localization.belief import Belief, SensorBlock
+from ekf_localizer.localization.movement import Move, is_parked
 from ekf_localizer.localization.prediction import allow_clock_step, predict
 from ekf_localizer.localization.sensor import DISTORTION, HABIT, SensorValues
-from ekf_localizer.measurements import posts, range_bearing, walls
-from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
-from ekf_localizer.measurements.posts import Constellation
-from ekf_localizer.motion.bicycle import CALIBRATION, STILL, Motion
-from ekf_localizer.motion.odometer import Odometer, travel_between
+from ekf_localizer.measurements import pieces, posts
+from ekf_localizer.measurements.association import (
+    Candidates,
+    Constellation,
+    clutter_density,
+    in_own_frame,
+)
+from ekf_localizer.measurements.range_bearing import Sweep, deskew
+from ekf_localizer.motion.bicycle import STILL
+from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.readings import UNMATCHED, Observations
 
-PARKED_SPEED, PARKED_YAW_RATE = 0.01, 0.005  # m/s and rad/s; three times these to move off
-PARKED_TIME = 0.2  # s over which those are judged
 JOLT = np.array([0.1, 0.1, 0.05]) ** 2  # m, m, rad: a skid or a bump, which odometry misses
 JOLT_ODDS = -8.0  # log
 LEAST_CLUTTER = 0.05
@@ -32,49 +30,40 @@ COARSER = 5.0**2  # The variance of a sensor that is far noisier than assumed, o
 DECIDED = 10.0, -100.0  # The log-odds at which it is taken to be so, and not to be.
 
 
-@dataclass(frozen=True)
 class View:
-    observations: Observations
-    """De-skewed to the belief's time, from the mount as it has been learnt."""
-    values: SensorValues
-    """As they were for that."""
-    velocity: Motion
-    ends: Floats | None
-    """As `sweep_ends` gives them; None if there is no skew."""
-    was_parked: bool
+    def __init__(
+        self,
+        seen: Observations,
+        values: SensorValues,
+        velocity: Motion,
+        ends: "Ends | None",
+        was_parked: bool,
+    ) -> None:
+        self.values, self.velocity, self._ends, self.was_parked = values, velocity, ends, was_parked
+        self.observations = deskewed(seen, values, ends)
+        """De-skewed to the belief's time, from the mount as those `values` have it."""
+        self.ranged = values.ranged(self.observations)
+        """The same, with the range's scale and bias taken out."""
+        self.variances = posts.nominal_variances(self.observations)
 
-    @cached_property
-    def variances(self) -> Floats:
-        return posts.nominal_variances(self.observations)
-
-    @cached_property
     def beams(self) -> Floats:
-        """The scan's returns, calibrated and de-skewed: rows of x, y and the sweep offset."""
-        outlines, mount = self.observations.outlines, self.observations.mount
-        if outlines is None:
+        """Return the scan's returns, calibrated and de-skewed: rows of x, y and sweep offset."""
+        seen, (scale, bias) = self.observations, self.values[:2]
+        if seen.outlines is None:
             return np.zeros((0, 3))
-        ranges, bearings, offsets = walls.beams_of(outlines.scan)
-        ranges = (
-            np.maximum(ranges - self.values.range_bias, range_bearing.NEAREST)
-            / self.values.range_scale
-        )
-        if self.ends is not None:
-            ranges, bearings = range_bearing.deskew(
-                ranges, bearings, offsets, np.array(mount), self.ends
-            )
-        return np.column_stack([polar_to_points(ranges, bearings), offsets])
-
-    @cached_property
-    def ranged(self) -> Observations:
-        """The observations with the range's scale and bias taken out."""
-        return self.values.ranged(self.observations)
+        sweep = Sweep(seen.mount, self._ends or (STILL, STILL))
+        return pieces.beams_of(seen.outlines.scan, scale, bias, sweep)
 
     def points(self, belief: Belief) -> Floats:
         """Return where the observations lie in the map."""
-        seen = self.ranged
-        sensor = belief.pose.compose(seen.mount)
-        points: Floats = polar_to_points(seen.ranges, seen.bearings + sensor.yaw) + sensor[:2]
-        return points
+        ranges, bearings = self.ranged.ranges, self.ranged.bearings
+        x, y, yaw = belief.pose.compose(self.ranged.mount)
+        result = np.empty((ranges.shape[0], 2))
+        points = result
+        for row in range(ranges.shape[0]):
+            points[row, 0] = x + ranges[row] * math.cos(bearings[row] + yaw)
+            points[row, 1] = y + ranges[row] * math.sin(bearings[row] + yaw)
+        return result
 
 
 def look(belief: Belief, seen: Observations, odometer: Odometer, wheelbase: float) -> View:
@@ -84,34 +73,34 @@ def look(belief: Belief, seen: Observations, odometer: Odometer, wheelbase: floa
     rhythm, clock_step = sensor.rhythm.after(seen.stamp - sensor.last.stamp)
     if clock_step and sensor.is_lidar:
         allow_clock_step(belief, frame, clock_step, odometer)
-    was_parked = belief.parked
-    belief.parked_at = (belief.parked_at or belief.pose) if _is_parked(belief, odometer) else None
-    is_frozen = _repeats(seen, sensor.last) and (sensor.is_frozen or not belief.parked)
-    reach = max([sensor.reach, *seen.ranges.tolist()])
+    was_parked, parked = belief.parked, is_parked(belief, odometer, wheelbase)
+    belief.parked_at = (belief.parked_at or belief.pose) if parked else None
+    is_frozen = (sensor.is_frozen or not parked) and _repeats(seen, sensor.last)
+    reach = max(sensor.reach, max(seen.ranges.tolist(), default=0.0))
     belief.note(frame, last=seen, rhythm=rhythm, is_frozen=is_frozen, reach=reach)
+    if parked:
+        return View(seen, values, STILL, None, was_parked)
 
     def motion_in(seconds: float) -> Motion:
-        return motion(belief, odometer, belief.time + seconds, wheelbase)
+        return Move(belief, odometer, belief.time + seconds, wheelbase).motion
 
-    is_skewed = seen.outlines is not None and not belief.parked
-    ends = sweep_ends(values.sweep(seen.declared_sweep), motion_in) if is_skewed else None
-    seen = deskewed(seen, values, ends)
-    velocity = STILL if belief.parked else belief.velocity(odometer, belief.time)
+    ends = sweep_ends(values.sweep(seen.declared_sweep), motion_in) if seen.outlines else None
+    velocity = Move(belief, odometer, belief.time, wheelbase).velocity(belief.time)
     return View(seen, values, velocity, ends, was_parked)
 
 
-def sweep_ends(sweep: float, motion: Callable[[float], Motion]) -> Floats:
+def sweep_ends(sweep: float, motion: "Callable[[float], Motion]") -> Ends:
     """Return the base's motion from mid-sweep to the first and the last beam, given it for any."""
-    return np.array([motion(-sweep / 2), motion(sweep / 2)])
+    return motion(-sweep / 2), motion(sweep / 2)
 
 
-def deskewed(seen: Observations, values: SensorValues, ends: Floats | None) -> Observations:
+def deskewed(seen: Observations, values: SensorValues, ends: "Ends | None") -> Observations:
     """Return observations as if all were made in mid-sweep, from the mount as it is learnt."""
-    mount, ranges, bearings = values.mount(seen.mount), seen.ranges, seen.bearings
-    if ends is not None and len(seen):
-        offsets = seen.sweep_offsets
-        ranges, bearings = range_bearing.deskew(ranges, bearings, offsets, np.array(mount), ends)
-    return seen.revised(mount, ranges, bearings)
+    mount = values.mount(seen.mount)
+    if ends is None or not len(seen):
+        return seen.revised(mount, seen.ranges, seen.bearings)
+    polar = deskew(seen.ranges, seen.bearings, seen.sweep_offsets, mount, ends)
+    return seen.revised(mount, polar[0], polar[1])
 
 
 def sighting_variances(belief: Belief, view: View) -> Floats:
@@ -132,58 +121,43 @@ def match(
 
     One with an id is that landmark wherever it lies. The others may show that the pose was jolted.
     """
-    frame, base = view.observations.sensor, belief.pose
-    sensor, named = belief.sensors[frame], posts.named_landmarks(view.observations, known)
-    doubt = belief.state.covariance_of(SensorBlock(frame))
-    stds = SensorValues(*np.sqrt(doubt.diagonal()).tolist())
-    shared = stds.range_scale, stds.range_bias, stds.sweep_error
-    variances = sighting_variances(belief, view)
-    constellation = Constellation.of(view.ranged, variances, named, shared, view.velocity)
-    clutter = clutter_density(
-        max(sensor.clutter, LEAST_CLUTTER), constellation.ranges, sensor.reach
-    )
+    seen, base = view.ranged, belief.pose
+    sensor, doubts = belief.sensors[seen.sensor], belief.variances_of(seen.sensor)
+    named, variances = posts.named_landmarks(seen, known), sighting_variances(belief, view)
+    shared = doubts.range_scale**0.5, doubts.range_bias**0.5, doubts.sweep_error**0.5
+    constellation = Constellation.of(seen, variances, named, shared, view.velocity)
+    clutter = clutter_density(max(sensor.clutter, LEAST_CLUTTER), seen.ranges, sensor.reach)
     candidates = Candidates.around(constellation, base, known, clutter, map_variance)
-    mount = np.diag(np.square([stds.forward_offset, stds.sideways_offset, stds.yaw_offset]))
-    covariance = in_own_frame(pose_covariance, base.yaw) + mount
+    covariance = in_own_frame(pose_covariance, base.yaw)
+    for axis, of_mount in enumerate(doubts[4:]):
+        covariance[axis, axis] += of_mount
     matches, evidence = candidates.associate(covariance)
 
     coarseness = 0.0
     if not sensor.is_lidar and sensor.coarseness > DECIDED[1]:  # A scan shows its own noise.
         noisier = constellation._replace(noise=COARSER * constellation.noise)
         coarseness = candidates._replace(constellation=noisier).associate(covariance)[1] - evidence
-    if np.count_nonzero(matches == UNMATCHED) >= max(2, len(matches) / 2):
+    if matches.tolist().count(UNMATCHED) >= max(2, len(matches) / 2.0):
         jolted = candidates.associate(covariance + np.diag(JOLT))
         matches = jolted.matches if jolted.evidence + JOLT_ODDS > evidence else matches
-    if named.max() > UNMATCHED:
-        matches = np.where(named > UNMATCHED, named, matches)
-        is_twice = (matches[:, None] == matches).sum(axis=1) > 1  # They cannot both be right.
-        matches[is_twice] = UNMATCHED
+    if max(named.tolist()) > UNMATCHED:
+        landmarks = np.where(named > UNMATCHED, named, matches).tolist()
+        # Two that are taken for one landmark cannot both be right.
+        matches = np.array([it if landmarks.count(it) == 1 else UNMATCHED for it in landmarks])
     return matches, coarseness
 
 
 def note_outcome(belief: Belief, frame: str, matches: Integers, coarseness: float) -> None:
     """Keep a sensor's usual clutter, and raise its noise once it has proved far higher."""
-    sensor, strays = belief.sensors[frame], np.count_nonzero(matches == UNMATCHED)
+    sensor, strays = belief.sensors[frame], matches.tolist().count(UNMATCHED)
     coarseness += sensor.coarseness
     if coarseness > DECIDED[0]:
         noise, coarseness = belief.state.noise, 0.0
         factors = COARSER * noise.of(SensorBlock(frame))
         factors[DISTORTION] /= COARSER
-        belief.state.noise = noise.with_factors(SensorBlock(frame), factors)
+        belief.state.restart_levels(noise.with_factors(SensorBlock(frame), factors))
     clutter = sensor.clutter + HABIT * (strays - sensor.clutter)
     belief.note(frame, clutter=clutter, coarseness=coarseness)
-
-
-def _is_parked(belief: Belief, odometer: Odometer) -> bool:
-    """Judge by the motion with its learnt bias and slip, so that landmarks have the last say."""
-    travel = travel_between(odometer.totals(belief.time - PARKED_TIME), belief.totals)
-    ahead, left, turn = belief.motion(travel, PARKED_TIME)
-    allowed = PARKED_TIME * (3.0 if belief.parked else 1.0)
-    bias = CALIBRATION.index("turn_bias")
-    unknown = 2 * PARKED_TIME * math.sqrt(belief.state.covariance_of(ODOMETRY).item(bias, bias))
-    is_turning = abs(turn) > allowed * PARKED_YAW_RATE + unknown
-    is_turning = is_turning or feels_a_turn(belief, odometer, belief.time - PARKED_TIME)
-    return math.hypot(ahead, left) < allowed * PARKED_SPEED and not is_turning
 
 
 def _repeats(seen: Observations, last: Observations) -> bool:

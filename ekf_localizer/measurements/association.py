@@ -10,15 +10,67 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex, identity
+from ekf_localizer.arrays import Booleans, Floats, Integers, Motion
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.joint import Pairings
-from ekf_localizer.measurements.posts import Constellation
-from ekf_localizer.readings import UNMATCHED
+from ekf_localizer.measurements import posts
+from ekf_localizer.measurements.joint import MARGIN, Pairings
+from ekf_localizer.readings import Observations
 
-MARGIN = 3.0  # the log-odds by which a set must beat clutter and every rival
-MOST_SEEDS = 40
+
+class Constellation(NamedTuple):
+    """Observed points in the base frame. Each truly lies at `point + drift @ errors + noise`."""
+
+    points: Floats
+    drift: Floats
+    """(n, 2, d): how far one standard deviation of each shared error moves it."""
+    noise: Floats
+    """(n, 2, 2) covariance of its own error."""
+    sights: Floats
+    """(n, 2) from the sensor to it."""
+    named: Integers
+    """The index of the landmark that its id names, or `UNMATCHED`."""
+    radii: Floats
+    range_per_radius: Floats
+    radius_limits: Floats
+    reflective: Booleans
+    """These four are as in `Outlines`."""
+
+    @classmethod
+    def of(
+        cls,
+        seen: Observations,
+        variances: Floats,
+        named: Integers,
+        stds: tuple[float, float, float] = (0.0, 0.0, 0.0),
+        velocity: Motion = (0.0, 0.0, 0.0),
+    ) -> Constellation:
+        """Place de-skewed observations, whose ranges and bearings have these (n, 2) variances.
+
+        They share the errors of the range's scale, of its bias and of the sweep time, with `stds`.
+        """
+        placed, outlines = posts.place(seen, variances, stds, velocity), seen.outlines
+        if outlines is None:
+            zeros = np.zeros((len(seen), 2))
+            limits, is_reflective = zeros + _ANY_RADIUS, np.zeros(len(seen), bool)
+            return cls(*placed, named, zeros[:, 0], zeros[:, 1], limits, is_reflective)
+        sizes = outlines.radii, outlines.range_per_radius, outlines.radius_limits
+        return cls(*placed, named, *sizes, outlines.reflective)
+
+    @property
+    def size(self) -> int:
+        return len(self.points)
+
+    @property
+    def ranges(self) -> Floats:
+        ranges: Floats = np.hypot(self.sights[:, 0], self.sights[:, 1])
+        return ranges
+
+    def take(self, rows: Integers) -> Constellation:
+        return Constellation._make(column[rows] for column in self)
+
+
+_ANY_RADIUS = np.array([0.0, np.inf])
 
 
 class Association(NamedTuple):
@@ -49,45 +101,17 @@ class Candidates(NamedTuple):
         map_variance: float = 0.0,
     ) -> Candidates:
         """Take the landmarks around each point, or the one that it names."""
-        places = as_complex(base.transform(constellation.points))
-        landmarks, named = known.neighbours(places.tolist()), constellation.named
-        landmarks[named >= 0] = UNMATCHED
-        landmarks[:, 0] = np.maximum(landmarks[:, 0], named)
-        rows = np.arange(len(places))[:, None]
-        allowed = constellation.could_be(rows, landmarks, base.yaw, known)
-        targets = constellation.targets(landmarks, np.array(base), known)
-        variances = known.variances[landmarks] + map_variance
-        return cls(constellation, clutter, np.where(allowed, landmarks, -1), targets, variances)
-
-    def pair_up(self, pose_covariance: Floats) -> Pairings:
-        """Return those within the gate, for this covariance of the pose in its own frame."""
-        (points, drift, noise, *_), clutter, landmarks, targets, variances = self
-        prior = identity(3 + drift.shape[2]).copy()
-        prior[:3, :3] = pose_covariance
-        pairings = Pairings(landmarks.size, prior)
-        pairings.pair_up(points, drift, noise, clutter, landmarks, targets, variances)
-        return pairings
+        landmarks = known.neighbours(base.transform(constellation.points))
+        targets, variances = posts.Likeness(constellation, known).expect(base, landmarks)
+        return cls(constellation, clutter, landmarks, targets, variances + map_variance)
 
     def associate(self, pose_covariance: Floats, margin: float = MARGIN) -> Association:
-        """Grow a set from each promising pairing, and keep what all the good sets agree on."""
-        pairings, matches = self.pair_up(pose_covariance), np.full(len(self.clutter), UNMATCHED)
-        count = pairings.count
-        seeds = (-np.asarray(pairings.scores)[:count]).argsort()
-        is_placed, sets = np.zeros(count, bool), list[tuple[float, float, Booleans]]()
-        while len(seeds) and len(sets) < MOST_SEEDS:
-            members = np.empty(count, np.int64)
-            sets.append((pairings.grow(seeds[:1], members), pairings.information, members > 0))
-            is_placed |= sets[-1][2]
-            seeds = seeds[1:][~is_placed[seeds[1:]]]
-        best, information, agreed = max(sets, key=lambda each: each[0], default=(0, 0, is_placed))
-        # A set that hardly moves the pose can do little harm, and need only beat clutter.
-        if best <= margin * min(information / MARGIN, 1.0):
-            return Association(matches, max(best, 0.0))
-        for evidence, _, is_member in sets:
-            agreed = agreed & is_member if evidence > best - MARGIN else agreed
-        rows = np.asarray(pairings.observations)[:count][agreed]
-        matches[rows] = np.asarray(pairings.landmarks)[:count][agreed]
-        return Association(matches, best)
+        """Match the points, for this covariance of the pose in its own frame."""
+        (points, drift, noise, *_), clutter, landmarks, targets, variances = self
+        pairings = Pairings(landmarks.size, pose_covariance, drift.shape[2])
+        pairings.pair_up(points, drift, noise, clutter, landmarks, targets, variances)
+        matches = np.empty(len(clutter), np.int64)
+        return Association(matches, pairings.agree(matches, margin))
 
 
 def clutter_density(count: float, ranges: Floats, reach: float) -> Floats:

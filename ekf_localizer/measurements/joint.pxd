@@ -1,24 +1,30 @@
 import cython
 
+from libc cimport math
 from libc.stdint cimport int64_t
-
-# Not cimported: Cython 0.29 lets the .py import a name again only if it is cpdef.
-cdef extern from "math.h":
-    cpdef double log(double x)
-    cpdef double sqrt(double x)
 
 cdef double inf, pi
 
+@cython.final
 cdef class Pairings:
     cdef readonly Py_ssize_t count, size
     cdef readonly double information
     cdef readonly int64_t[::1] observations, landmarks
-    cdef readonly double[::1] scores, mean
+    cdef readonly double[::1] mean
     cdef readonly double[:, ::1] covariance
-    cdef double[::1] _ranks, _odds
+    cdef double[::1] _scores, _ranks, _odds
     cdef double[:, ::1] _prior, _cross
     cdef double[:, :, ::1] _rows
-    cdef double _x, _y, _xx, _xy, _yy, _determinant
+    cdef double _x, _y, _xx, _xy, _yy, _determinant, _gate
+
+    @cython.locals(pairs=int64_t[:, ::1], values=double[:, ::1], squares=double[:, :, ::1])
+    cdef _make_room(self, Py_ssize_t room, const double[:, :] pose_covariance)
+
+    @cython.locals(
+        table=int64_t[:, ::1], seeds=int64_t[::1], members=int64_t[::1], best=double, needed=double,
+        evidence=double, index=Py_ssize_t, is_agreed=bint,
+    )
+    cpdef double agree(self, int64_t[:] matches, double margin) except? -1
 
     @cython.locals(row=Py_ssize_t, column=Py_ssize_t, at=Py_ssize_t, area=double)
     cpdef void pair_up(
@@ -32,13 +38,15 @@ cdef class Pairings:
 
     cdef void _reset(self) except *
 
-    @cython.locals(axis=int, error=Py_ssize_t)
     cdef void _lay(
-        self, Py_ssize_t at, const double[:] point, const double[:, :] drift, const double[:] target
+        self, Py_ssize_t at, Py_ssize_t row, const double[:, :] points, const double[:, :, :] drift,
+        double x, double y,
     ) except *
 
-    @cython.locals(first=double, shared=double, second=double, error=Py_ssize_t)
-    cdef double _whiten(self, Py_ssize_t at, const double[:, :] noise, double variance) except? -1
+    @cython.locals(first=double, shared=double, second=double)
+    cdef double _whiten(
+        self, Py_ssize_t at, Py_ssize_t row, const double[:, :, :] noise, double variance
+    ) except? -1
 
     @cython.locals(
         x=double, y=double, xx=double, xy=double, yy=double, with_x=double, with_y=double,
@@ -53,5 +61,5 @@ cdef class Pairings:
     )
     cdef void _admit(self, Py_ssize_t at, int64_t[:] members) except *
 
-    @cython.locals(best=Py_ssize_t, at=Py_ssize_t, highest=double)
-    cdef Py_ssize_t _best(self, bint afresh) except -2
+@cython.locals(best=Py_ssize_t)
+cdef Py_ssize_t _highest(const double[::1] values, Py_ssize_t count, double least) except -2

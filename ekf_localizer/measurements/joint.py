@@ -1,37 +1,43 @@
-"""Sets of pairings that agree on a pose. Compiled; the C types are in the .pxd.
+"""Sets of pairings that agree on a pose. Compiled.
 
 A pairing's residual is linear in the errors that all observations share, the pose's first. Its
 score is the log of how much likelier it makes the observation than clutter would, given the
 pairings before it. So the scores of a set add up to that set's log Bayes factor.
 """
 
-from math import inf, pi
+import math
 
-import cython
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
 
-if not cython.compiled:
-    from math import log, sqrt
+inf, pi = math.inf, math.pi  # as C doubles
 
 GATE = 18.4  # χ² with two degrees of freedom, at 99.99 %
 DEPTH = 4  # pairings that fix the pose well enough to rank all others
+MARGIN = 3.0  # the log-odds by which a set must beat clutter and every rival
+MOST_SEEDS = 40
 
 
 class Pairings:
-    """Holds up to `room` pairings, whose shared errors have the covariance `prior`."""
+    """Holds up to `room` pairings. They share the pose's error, and `drifts` of unit variance."""
 
-    def __init__(self, room: int, prior: Floats) -> None:
-        self.count, self.size = 0, len(prior)
-        self.observations, self.landmarks = np.empty(room, np.int64), np.empty(room, np.int64)
-        self.scores = np.empty(room)
-        """Of each pairing by itself."""
-        self.mean, self.covariance = np.zeros(self.size), prior.copy()
-        self.information = 0.0
-        """The log of how much the set narrows the shared errors."""
-        self._prior, self._cross = prior, np.empty((2, self.size))
-        self._ranks, self._odds = np.empty(room), np.empty(room)
+    def __init__(self, room: int, pose_covariance: Floats, drifts: int) -> None:
+        self.count, self.size, self.information = 0, 3 + drifts, 0.0
+        """The last is the log of how much the set narrows the shared errors."""
+        self._gate = GATE  # as a C double
+        self._make_room(room, pose_covariance)
+
+    def _make_room(self, room: int, pose_covariance: Floats) -> None:
+        pairs, values = np.empty((2, room), np.int64), np.empty((3, room))
+        self.observations, self.landmarks = pairs[0], pairs[1]
+        self._scores, self._ranks, self._odds = values[0], values[1], values[2]
+        squares = np.zeros((4, self.size, self.size))
+        self._prior, self._cross = squares[0], squares[1]
+        self.covariance, self.mean = squares[2], squares[3, 0]
+        self._prior[:3, :3] = pose_covariance
+        for error in range(3, self.size):
+            self._prior[error, error] = 1.0
         self._rows = np.empty((room, 2, self.size + 1))
         """Each pairing's Jacobian and then its residual, scaled to noise of unit variance."""
 
@@ -59,11 +65,45 @@ class Pairings:
                     continue
                 at = self.count
                 self.observations[at], self.landmarks[at] = row, candidates[row, column]
-                self._lay(at, points[row], drift[row], targets[row, column])
-                area = self._whiten(at, noise[row], variances[row, column])
-                self._odds[at] = -log(2 * pi * area * clutter[row])
-                self.scores[at] = self._score(at)
-                self.count += self.scores[at] > -inf
+                self._lay(at, row, points, drift, targets[row, column, 0], targets[row, column, 1])
+                area = self._whiten(at, row, noise, variances[row, column])
+                self._odds[at] = 0.0
+                self._scores[at] = self._score(at)
+                if self._scores[at] > -inf:
+                    self._odds[at] = -math.log(2 * pi * area * clutter[row])
+                    self._scores[at] += self._odds[at]
+                    self.count += 1
+
+    def agree(self, matches: Integers, margin: float) -> float:
+        """Grow a set from each promising pairing, and mark what all the good sets agree on.
+
+        Return the evidence of the best. A set that hardly moves the pose can do little harm, and
+        need only beat clutter.
+        """
+        table = np.empty((min(self.count, MOST_SEEDS) + 1, self.count + 1), np.int64)
+        evidences: list[float] = []
+        best, needed, seeds = -inf, 0.0, table[table.shape[0] - 1, :1]
+        while len(evidences) < MOST_SEEDS:
+            seeds[0] = _highest(self._scores, self.count, -inf)
+            if seeds[0] < 0:
+                break
+            index = len(evidences)
+            members = table[index]
+            evidence = self.grow(seeds, members)
+            evidences.append(evidence)
+            if evidence > best:
+                best, needed = evidence, margin * min(self.information / MARGIN, 1.0)
+            for at in range(self.count):
+                if members[at] or at == seeds[0]:
+                    self._scores[at] = -inf
+        matches[:] = -1
+        for at in range(self.count):
+            is_agreed = best > needed
+            for index, evidence in enumerate(evidences):
+                is_agreed = is_agreed and (table[index, at] > 0 or evidence <= best - MARGIN)
+            if is_agreed:
+                matches[self.observations[at]] = self.landmarks[at]
+        return max(best, 0.0)
 
     def grow(self, seeds: Integers, members: Integers) -> float:
         """Mark the seeds, and best first what agrees with them. Return the set's evidence.
@@ -81,7 +121,10 @@ class Pairings:
                 self._admit(at, members)
                 total += score
         while True:
-            at = self._best(depth < DEPTH)
+            for at in range(self.count if depth < DEPTH else 0):
+                if self._ranks[at] > -inf:
+                    self._ranks[at] = self._score(at)
+            at = _highest(self._ranks, self.count, 0.0)
             if at < 0:
                 return total
             score = self._score(at)
@@ -95,20 +138,20 @@ class Pairings:
         self.covariance[:, :] = self._prior
         self.information = 0.0
 
-    def _lay(self, at: int, point: Floats, drift: Floats, target: Floats) -> None:
+    def _lay(self, at: int, row: int, points: Floats, drift: Floats, x: float, y: float) -> None:
         for axis in range(2):
             self._rows[at, axis, axis], self._rows[at, axis, 1 - axis] = 1.0, 0.0
             # With its lever arm to the midpoint, a rotation of any size is linear (Cayley's form).
-            self._rows[at, axis, 2] = (axis - 0.5) * (point[1 - axis] + target[1 - axis])
+            self._rows[at, axis, 2] = (axis - 0.5) * (points[row, 1 - axis] + (x if axis else y))
             for error in range(3, self.size):
-                self._rows[at, axis, error] = drift[axis, error - 3]
-            self._rows[at, axis, self.size] = target[axis] - point[axis]
+                self._rows[at, axis, error] = drift[row, axis, error - 3]
+            self._rows[at, axis, self.size] = (y if axis else x) - points[row, axis]
 
-    def _whiten(self, at: int, noise: Floats, variance: float) -> float:
+    def _whiten(self, at: int, row: int, noise: Floats, variance: float) -> float:
         """Divide by the noise's Cholesky factor, and return that one's determinant."""
-        first = sqrt(noise[0, 0] + variance)
-        shared = noise[0, 1] / first
-        second = sqrt(max(noise[1, 1] + variance - shared * shared, 1e-12 * first * first))
+        first = math.sqrt(noise[row, 0, 0] + variance)
+        shared = noise[row, 0, 1] / first
+        second = math.sqrt(max(noise[row, 1, 1] + variance - shared**2, 1e-12 * first**2))
         for error in range(self.size + 1):
             self._rows[at, 0, error] /= first
             self._rows[at, 1, error] -= shared * self._rows[at, 0, error]
@@ -131,15 +174,15 @@ class Pairings:
         self._determinant = determinant = max(xx * yy - xy * xy, 1.0)
         self._x, self._y, self._xx, self._xy, self._yy = x, y, xx, xy, yy
         squared = (yy * x * x - 2 * xy * x * y + xx * y * y) / determinant
-        if not squared < GATE:
+        if not squared < self._gate:
             return -inf
-        score: float = self._odds[at] - (squared + log(determinant)) / 2
+        score: float = self._odds[at] - (squared + math.log(determinant)) / 2
         return score
 
     def _admit(self, at: int, members: Integers) -> None:
         """Take the Kalman step of the pairing that was scored last, and bar its rivals."""
         members[at] = 1
-        self.information += log(self._determinant) / 2
+        self.information += math.log(self._determinant) / 2
         for error in range(self.size):
             with_x, with_y = self._cross[0, error], self._cross[1, error]
             gain_x = (with_x * self._yy - with_y * self._xy) / self._determinant
@@ -153,12 +196,11 @@ class Pairings:
             if shares_observation or self.landmarks[other] == self.landmarks[at]:
                 self._ranks[other] = -inf
 
-    def _best(self, afresh: bool) -> int:
-        """Return the open pairing with the best positive rank, or -1."""
-        best, highest = -1, 0.0
-        for at in range(self.count):
-            if afresh and self._ranks[at] > -inf:
-                self._ranks[at] = self._score(at)
-            if self._ranks[at] > highest:
-                best, highest = at, self._ranks[at]
-        return best
+
+def _highest(values: Floats, count: int, least: float) -> int:
+    """Return which of the first `count` is the highest above `least`, or -1."""
+    best = -1
+    for at in range(count):
+        if values[at] > least:
+            best, least = at, values[at]
+    return best

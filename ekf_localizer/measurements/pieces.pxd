@@ -1,28 +1,51 @@
 import cython
 
-from libc cimport math  # So the .py's calls of `math` are C's.
+from libc cimport math
 from libc.stdint cimport int64_t
 
-ctypedef Py_ssize_t index
+from ekf_localizer.arcs cimport triple, wrapped
+from ekf_localizer.filtering.algebra cimport index, invert
+from ekf_localizer.measurements.range_bearing cimport Sweep
+from ekf_localizer.measurements.segments cimport Segments
 
-cdef index UNKNOWNS
-cdef double inf, FAINT, PARALLEL
+cdef index UNKNOWNS, MOST_ITERATIONS
+cdef double inf, FAINT, PARALLEL, NARROWING, LENIENCE
+cdef double[3] BASIN
 
 @cython.final
 cdef class Pieces:
-    cdef readonly double[:, ::1] rows
+    cdef readonly double[::1] sensor
     cdef readonly double beams, stated
-    cdef double[::1] _weights
+    cdef double[:, ::1] _sums, _rows
+    cdef double[::1] _weights, _step
+    cdef double _beam_error, _piece_error
 
     @cython.locals(
-        rows=double[:, ::1], row=index, column=index, axis=index, trusted=double, speed=double,
+        tables=double[:, :, ::1], prior=double[:, ::1], doubt=double[:, ::1],
+        posterior=double[:, ::1], least=double,
+    )
+    cpdef settle(
+        self, Segments segments, const double[:, :] beams, expected, const double[:, :] covariance,
+        velocity, start,
+    )
+
+    @cython.locals(
+        sums=double[:, ::1], rows=double[:, ::1], row=index, beam=double, miss=double, known=double
+    )
+    cpdef tuple errors_shown(self)
+
+    @cython.locals(drift=double[3], pull=double[3], gain=double)
+    cdef double _solve(
+        self, const double[:, ::1] equations, double[:, ::1] prior, triple expected,
+        double[:, ::1] posterior,
+    ) except? -1
+
+    @cython.locals(
+        sums=double[:, ::1], rows=double[:, ::1], sensor=double[::1], trusted=double, speed=double,
         count=double, approach=double, miss=double, spread=double, variance=double, excess=double,
         trust=double,
     )
-    cpdef weigh(
-        self, const double[:, :] sums, const double[:] sensor, const double[:, :] doubt,
-        double beam_error, double piece_error, double lenience,
-    )
+    cdef _weigh(self, double[:, ::1] doubt)
 
     @cython.locals(
         sums=double[:, ::1], rows=double[:, ::1], row=index, unknown=index, other=index,
@@ -35,6 +58,12 @@ cdef class Pieces:
         angle=double,
     )
     cdef _straighten(self)
+
+@cython.locals(
+    beams=double[:, ::1], chosen="const int64_t[:]", ranges="const double[:]", last=double,
+    nearest=double, start=double, increment=double, distance=double, offset=double,
+)
+cpdef beams_of(scan, double scale, double bias, Sweep sweep)
 
 @cython.locals(total=double, item=index, chosen=int64_t[::1], count=index, rate=double, place=double)
 cpdef evenly(const double[:] weights, double most, double least_gap)

@@ -1,14 +1,25 @@
-"""From the beams on each piece of wall to normal equations. Compiled; C types are in the .pxd."""
+"""From a scan's beams on the pieces of wall to the sensor's pose. Compiled."""
 
 import math
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers
+from ekf_localizer.arcs import wrapped
+from ekf_localizer.arrays import Floats, Integers, Motion, Place
+from ekf_localizer.filtering.algebra import invert
+from ekf_localizer.measurements.range_bearing import NEAREST, Sweep
+from ekf_localizer.measurements.segments import Segments
+from ekf_localizer.readings import Scan
 
 inf = math.inf  # as a C double
 
+MOST_BEAMS = 400
 UNKNOWNS = 6
+BASIN = [0.03**2, 0.03**2, 0.01**2]  # m², m², rad²: the weights start at least this wide
+NARROWING = 0.25  # of their variance, with each iteration
+MOST_ITERATIONS = 12
+LENIENCE = 0.01**2  # m² more in the weights' width, as the errors of real maps have long tails
+LEAST_VARIANCE = 0.001**2  # m²
 FAINT = 0.04  # m/s, rad/s and share of the speed, by which the velocity may be off
 PARALLEL = 0.05  # rad by which the pieces of one straight wall may differ in a map
 
@@ -16,39 +27,109 @@ PARALLEL = 0.05  # rad by which the pieces of one straight wall may differ in a 
 class Pieces:
     """Each row of `Segments.sum_up` as one measurement, with a weight that falls as it misses."""
 
-    def weigh(
-        self,
-        sums: Floats,
-        sensor: Floats,
-        doubt: Floats,
-        beam_error: float,
-        piece_error: float,
-        lenience: float,
-    ) -> Floats:
-        """Return the information, and in one more column the pull.
+    def __init__(self, beam_error: float, piece_error: float) -> None:
+        """Take the variances of `WallErrors`."""
+        self._beam_error, self._piece_error = beam_error, piece_error
 
-        `sensor` is a pose and a velocity. The last three are variances.
+    def settle(
+        self,
+        segments: Segments,
+        beams: Floats,
+        expected: Place,
+        covariance: Floats,
+        velocity: Motion,
+        start: "Place | None",
+    ) -> Floats:
+        """Move `sensor` to where the beams fit. Return the information there, then the pull.
+
+        The weights start as wide as the pose's doubt, or else about a `start`, and narrow with each
+        iteration.
         """
-        self.rows = np.empty((sums.shape[0], UNKNOWNS + 1))
+        self.sensor, tables = np.array((start or expected) + velocity), np.zeros((4, 3, 3))
+        prior, doubt, posterior, self._step = tables[0], tables[1], tables[2], tables[3, 0]
+        prior[:, :] = covariance
+        for row in range(3):
+            prior[row, row] += BASIN[row]
+            doubt[row, row] = 9 * BASIN[row]
+        if not start:
+            doubt[:, :] = prior
+        invert(prior)
+        width = self._beam_error + self._piece_error + LENIENCE
+        for remaining in range(MOST_ITERATIONS - 1, -1, -1):
+            self._sums = segments.sum_up(beams, self.sensor, doubt, width)
+            result = self._weigh(doubt)
+            gain = self._solve(result, prior, expected, posterior)
+            least = 2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error
+            is_narrow = doubt[0, 0] + doubt[1, 1] < least
+            if not remaining or (is_narrow and gain < self._sums.shape[0]):
+                break
+            for row in range(3):
+                self.sensor[row] += self._step[row]
+                for column in range(3):
+                    doubt[row, column] = NARROWING * doubt[row, column] + posterior[row, column]
+                    doubt[row, column] += self._step[row] * self._step[column]
+        return result
+
+    def errors_shown(self) -> tuple[float, float]:
+        """Return the scatter of the beams about their pieces, and the typical miss of a piece."""
+        sums, rows, assumed = self._sums, self._rows, self._piece_error
+        solid = [row for row in range(sums.shape[0]) if sums[row, 0] > 1.5]
+        if len(solid) < 6:
+            return self._beam_error, assumed
+        scatters, knowns, ratios = [], [], []
+        for row in solid:
+            scatters.append((sums[row, 8] - sums[row, 1] ** 2 / sums[row, 0]) / (sums[row, 0] - 1))
+        beam = max(_median(scatters), LEAST_VARIANCE)
+        for row in solid:
+            miss, known = rows[row, UNKNOWNS], (beam + sums[row, 9]) / sums[row, 0]
+            for axis in range(3):
+                miss += rows[row, axis] * self._step[axis]
+            knowns.append(known)
+            ratios.append(miss * miss / (known + assumed))
+        # The median of χ² is 0.455. This ratio is 1 where the assumed error is the right one.
+        return beam, assumed + (_median(ratios) / 0.455 - 1) * (assumed + _median(knowns))
+
+    def _solve(self, equations: Floats, prior: Floats, expected: Place, posterior: Floats) -> float:
+        """Find the pose's next `_step` and its `posterior`. Return the step's squared length."""
+        x, y, yaw = expected
+        drift = [self.sensor[0] - x, self.sensor[1] - y, wrapped(self.sensor[2] - yaw)]
+        pull, gain = [equations[0, UNKNOWNS], equations[1, UNKNOWNS], equations[2, UNKNOWNS]], 0.0
+        for row in range(3):
+            for column in range(3):
+                posterior[row, column] = equations[row, column] + prior[row, column]
+                pull[row] -= prior[row, column] * drift[column]
+        invert(posterior)
+        self._step[:] = 0.0
+        for row in range(3):
+            for column in range(3):
+                self._step[row] += posterior[row, column] * pull[column]
+        for row in range(3):
+            for column in range(3):
+                gain += self._step[row] * equations[row, column] * self._step[column]
+        return gain
+
+    def _weigh(self, doubt: Floats) -> Floats:
+        sums, sensor = self._sums, self.sensor
+        self._rows = np.empty((sums.shape[0], UNKNOWNS + 1))
         """Each one's Jacobian, and last its distance from the wall."""
         self._weights = np.empty(sums.shape[0])
         self.beams = self.stated = trusted = 0.0
         """How many end on walls, and the mean variance that the map gives for those."""
-        rows, speed = self.rows, math.hypot(sensor[3], sensor[4])
+        rows, speed = self._rows, math.hypot(sensor[3], sensor[4])
         for row in range(sums.shape[0]):
             count, approach = sums[row, 0], 0.0
             for column in range(UNKNOWNS):
                 rows[row, column] = sums[row, column + 2] / count
             rows[row, UNKNOWNS] = miss = sums[row, 1] / count
-            spread = variance = piece_error + (sums[row, 9] + beam_error) / count
+            spread = variance = self._piece_error + (sums[row, 9] + self._beam_error) / count
             for axis in range(3):
                 approach += rows[row, axis] * sensor[axis + 3]
                 for column in range(3):
                     spread += rows[row, axis] * doubt[axis, column] * rows[row, column]
             # An approach that may be all error would only teach that the sweep takes no time.
-            if math.fabs(approach) <= FAINT * (1 + speed + math.fabs(rows[row, 2])):
+            if abs(approach) <= FAINT * (1 + speed + abs(rows[row, 2])):
                 rows[row, UNKNOWNS - 1] = 0.0
-            excess = 1 + miss * miss / (9 * (spread + lenience))
+            excess = 1 + miss * miss / (9 * (spread + LENIENCE))
             trust = min(count, 1.0) / (excess * excess)
             self._weights[row] = trust / variance
             self.beams += trust * count
@@ -60,7 +141,7 @@ class Pieces:
 
     def _normal_equations(self) -> Floats:
         result = np.zeros((UNKNOWNS, UNKNOWNS + 1))
-        sums, rows = result, self.rows
+        sums, rows = result, self._rows
         for row in range(rows.shape[0]):
             for unknown in range(UNKNOWNS):
                 weighted = self._weights[row] * rows[row, unknown]
@@ -75,16 +156,38 @@ class Pieces:
         As complex numbers, opposite normals have the same square.
         """
         real, imaginary, size = 0.0, 0.0, 0.0
-        for row in range(self.rows.shape[0]):
-            x, y, weight = self.rows[row, 0], self.rows[row, 1], self._weights[row]
+        for row in range(self._rows.shape[0]):
+            x, y, weight = self._rows[row, 0], self._rows[row, 1], self._weights[row]
             real, imaginary = real + weight * (x * x - y * y), imaginary + weight * 2 * x * y
             size += weight * (x * x + y * y)
         if math.hypot(real, imaginary) > (1 - 2 * PARALLEL * PARALLEL) * size:
             angle = math.atan2(imaginary, real) / 2
             x, y = math.cos(angle), math.sin(angle)
-            for row in range(self.rows.shape[0]):
-                size = x * self.rows[row, 0] + y * self.rows[row, 1]
-                self.rows[row, 0], self.rows[row, 1] = size * x, size * y
+            for row in range(self._rows.shape[0]):
+                size = x * self._rows[row, 0] + y * self._rows[row, 1]
+                self._rows[row, 0], self._rows[row, 1] = size * x, size * y
+
+
+def _median(values: "list[float]") -> float:
+    values.sort()
+    return values[len(values) // 2]
+
+
+def beams_of(scan: Scan, scale: float, bias: float, sweep: Sweep) -> Floats:
+    """Return a scan's returns, thinned if many: rows of x, y and the sweep offset."""
+    (indices,) = np.isfinite(scan.ranges).nonzero()
+    if len(indices) > MOST_BEAMS:
+        indices = indices[evenly(np.sqrt(scan.ranges[indices]), MOST_BEAMS, 1e-9)]
+    result, last, nearest = np.empty((len(indices), 3)), max(len(scan.ranges) - 1, 1), NEAREST
+    beams, chosen, ranges = result, indices, scan.ranges[indices].astype(np.float64, copy=False)
+    start, increment = scan.angle_min, scan.angle_increment
+    for row in range(chosen.shape[0]):
+        distance, offset = max(ranges[row] - bias, nearest) / scale, chosen[row] / last - 0.5
+        beams[row, 0], beams[row, 1] = sweep.point(
+            distance, start + increment * chosen[row], offset
+        )
+        beams[row, 2] = offset
+    return result
 
 
 def evenly(weights: Floats, most: int, least_gap: float) -> Integers:

@@ -1,18 +1,15 @@
-"""What a moving, imperfect sensor measures of a point. Compiled; the C types are in the .pxd.
+"""What a moving, imperfect sensor measures of a point. Compiled.
 
 range   = range_scale · |point − sensor| + range_bias
 bearing = atan2(point − sensor) − sensor yaw
 """
 
-from math import pi
+import math
 
-import cython
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers
-
-if not cython.compiled:
-    from math import atan2, cos, floor, hypot, sin
+from ekf_localizer.arcs import wrapped
+from ekf_localizer.arrays import Ends, Floats, Integers, Place
 
 SENSOR_VALUES = (
     "range_scale",
@@ -27,27 +24,34 @@ SENSOR_VALUES = (
 NEAREST = 1e-3  # m; a point inside the sensor has no bearing
 
 
-def deskew(
-    ranges: Floats, bearings: Floats, offsets: Floats, mount: Floats, ends: Floats
-) -> Floats:
-    """Return the (2, n) ranges and bearings as they would have been seen at once, in mid-sweep.
+class Sweep:
+    """Moves what a beam met to where it was in mid-sweep. A parabola allows for acceleration."""
 
-    `offsets` run from -0.5 at the first beam to 0.5 at the last, and the (2, 3) `ends` are the
-    base's motion from mid-sweep to those. A parabola through the three allows for acceleration.
-    """
-    result = np.empty((2, ranges.shape[0]))
-    placed = result
-    for row in range(ranges.shape[0]):
-        offset = offsets[row]
+    def __init__(self, mount: Place, ends: Ends) -> None:
+        self._mount, (self._first, self._last) = mount, ends
+        self._cos, self._sin = math.cos(self._mount[2]), math.sin(self._mount[2])
+
+    def point(self, distance: float, bearing: float, offset: float) -> tuple[float, float]:
+        """Return it in the sensor's frame. `offset` is -0.5 at the first beam, 0.5 at the last."""
         first, last = offset * (2 * offset - 1), offset * (2 * offset + 1)
-        half_turn = (first * ends[0, 2] + last * ends[1, 2]) / 2
-        c, s = cos(half_turn), sin(half_turn)
-        x = mount[0] + ranges[row] * cos(bearings[row] + mount[2])
-        y = mount[1] + ranges[row] * sin(bearings[row] + mount[2])
-        ahead = c * x - s * y + first * ends[0, 0] + last * ends[1, 0]
-        left = s * x + c * y + first * ends[0, 1] + last * ends[1, 1]
-        x, y = c * ahead - s * left - mount[0], s * ahead + c * left - mount[1]
-        placed[0, row], placed[1, row] = hypot(x, y), atan2(y, x) - mount[2]
+        mount_x, mount_y, mount_yaw = self._mount
+        half_turn = (first * self._first[2] + last * self._last[2]) / 2
+        c, s = math.cos(half_turn), math.sin(half_turn)
+        x = mount_x + distance * math.cos(bearing + mount_yaw)
+        y = mount_y + distance * math.sin(bearing + mount_yaw)
+        ahead = c * x - s * y + first * self._first[0] + last * self._last[0]
+        left = s * x + c * y + first * self._first[1] + last * self._last[1]
+        x, y = c * ahead - s * left - mount_x, s * ahead + c * left - mount_y
+        return self._cos * x + self._sin * y, self._cos * y - self._sin * x
+
+
+def deskew(ranges: Floats, bearings: Floats, offsets: Floats, mount: Place, ends: Ends) -> Floats:
+    """Return the (2, n) ranges and bearings as they would have been seen at once, in mid-sweep."""
+    result = np.empty((2, ranges.shape[0]))
+    placed, sweep = result, Sweep(mount, ends)
+    for row in range(ranges.shape[0]):
+        x, y = sweep.point(ranges[row], bearings[row], offsets[row])
+        placed[0, row], placed[1, row] = math.sqrt(x * x + y * y), math.atan2(y, x)
     return result
 
 
@@ -63,18 +67,18 @@ def compare(
     """
     residual_array = np.empty((points.shape[0], 2))
     jacobian_array = np.zeros((points.shape[0], 2, 10))
-    residuals, jacobians = residual_array, jacobian_array
+    residuals, jacobians, nearest = residual_array, jacobian_array, NEAREST
     for row in range(points.shape[0]):
         view = viewpoints[looks[row]]
-        c, s = cos(view[2]), sin(view[2])
+        c, s = math.cos(view[2]), math.sin(view[2])
         mount_x, mount_y = view[6] + view[13], view[7] + view[14]
         dx, dy = points[row, 0] - view[0], points[row, 1] - view[1]
         ahead, left = c * dx + s * dy - mount_x, c * dy - s * dx - mount_y
-        distance = max(hypot(ahead, left), NEAREST)
+        distance = max(math.sqrt(ahead * ahead + left * left), nearest)
         scale, delay = view[9], view[12] * offsets[row] - view[11]
         residuals[row, 0] = measured[row, 0] - scale * distance - view[10]
-        miss = measured[row, 1] - atan2(left, ahead) + view[8] + view[15]
-        residuals[row, 1] = miss - 2 * pi * floor(miss / (2 * pi) + 0.5)
+        miss = measured[row, 1] - math.atan2(left, ahead) + view[8] + view[15]
+        residuals[row, 1] = wrapped(miss)
         jacobians[row, 0, 3], jacobians[row, 0, 4], jacobians[row, 1, 9] = distance, 1.0, -1.0
         for part in range(2):
             # By the sensor's motion ahead and left, and by the base's turn.

@@ -1,18 +1,12 @@
 import cython
 
+from libc cimport math
 from libc.stdint cimport int64_t
-
-# Not cimported: Cython 0.29 lets the .py import a name again only if it is cpdef.
-cdef extern from "math.h":
-    cpdef double cos(double x)
-    cpdef double fabs(double x)
-    cpdef double floor(double x)
-    cpdef double sin(double x)
-    cpdef double sqrt(double x)
 
 cdef double CELL
 cdef int64_t X_STRIDE, Y_STRIDE
 
+@cython.final
 cdef class Segments:
     cdef const double[:, ::1] _table
     cdef const int64_t[::1] _pieces, _starts, _members

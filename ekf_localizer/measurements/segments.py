@@ -1,12 +1,10 @@
-"""Beams against the straight segments of walls. Compiled; the C types are in the .pxd."""
+"""Beams against the straight segments of walls. Compiled."""
 
-import cython
+import math
+
 import numpy as np
 
 from ekf_localizer.arrays import Floats, Integers
-
-if not cython.compiled:
-    from math import cos, fabs, floor, sin, sqrt
 
 CELL = 0.3  # m; a point finds every segment within this of it
 X_STRIDE, Y_STRIDE = 73856093, 19349663  # primes that spread the cells over the buckets
@@ -41,7 +39,7 @@ class Segments:
         """
         result = np.zeros((beams.shape[0], COLUMNS))
         sums, count = result, 0
-        c, s = cos(sensor[2]), sin(sensor[2])
+        c, s = math.cos(sensor[2]), math.sin(sensor[2])
         for beam in range(beams.shape[0]):
             dx, dy = (
                 c * beams[beam, 0] - s * beams[beam, 1],
@@ -70,7 +68,7 @@ class Segments:
             sums[row, 3] += side * ny
             sums[row, 4] += side * by_yaw
             sums[row, 5] -= side * depth
-            sums[row, 6] -= side * depth / sqrt(dx * dx + dy * dy)
+            sums[row, 6] -= side * depth / math.sqrt(dx * dx + dy * dy)
             by_time = nx * sensor[3] + ny * sensor[4] + by_yaw * sensor[5]
             sums[row, 7] += side * by_time * beams[beam, 2]
             sums[row, 8] += weight * miss * miss
@@ -84,7 +82,7 @@ class Segments:
         """
         result = np.zeros(beams.shape[0])
         verdicts = result
-        c, s = cos(sensor[2]), sin(sensor[2])
+        c, s = math.cos(sensor[2]), math.sin(sensor[2])
         for beam in range(beams.shape[0]):
             dx, dy = (
                 c * beams[beam, 0] - s * beams[beam, 1],
@@ -110,17 +108,19 @@ class Segments:
             for column in range(-2, 3):
                 for row in range(-2, 3):
                     # From its middle to the nearest corner or side of that cell.
-                    east = max(fabs((floor(x / CELL) + column + 0.5) * CELL - x) - CELL / 2, 0.0)
-                    north = max(fabs((floor(y / CELL) + row + 0.5) * CELL - y) - CELL / 2, 0.0)
-                    east = max(east - half * fabs(self._table[segment, 2]), 0.0)
-                    north = max(north - half * fabs(self._table[segment, 3]), 0.0)
+                    east = max(
+                        abs((math.floor(x / CELL) + column + 0.5) * CELL - x) - CELL / 2, 0.0
+                    )
+                    north = max(abs((math.floor(y / CELL) + row + 0.5) * CELL - y) - CELL / 2, 0.0)
+                    east = max(east - half * abs(self._table[segment, 2]), 0.0)
+                    north = max(north - half * abs(self._table[segment, 3]), 0.0)
                     if east * east + north * north < CELL * CELL:
                         found[0, count] = self._bucket(x + column * CELL, y + row * CELL)
                         found[1, count], count = segment, count + 1
         return pairs[0, :count], pairs[1, :count]
 
     def _bucket(self, x: float, y: float) -> int:
-        column, row = int(floor(x / CELL)), int(floor(y / CELL))  # noqa: RUF046 (a double in C)
+        column, row = int(math.floor(x / CELL)), int(math.floor(y / CELL))  # noqa: RUF046 (C doubles)
         return ((column * X_STRIDE) ^ (row * Y_STRIDE)) & self._mask
 
     def _nearest(self, x: float, y: float, dx: float, dy: float) -> int:
@@ -140,7 +140,7 @@ class Segments:
 
     def _passes(self, x: float, y: float, dx: float, dy: float, slack: float) -> bool:
         """Tell whether a beam crosses the face of a wall, not at a graze nor near its own end."""
-        length = sqrt(dx * dx + dy * dy)
+        length = math.sqrt(dx * dx + dy * dy)
         dx, dy = dx / length, dy / length
         for step in range(int((length - slack) / (2 * CELL) + 1)):
             travelled = (2 * step + 1) * CELL
@@ -155,7 +155,7 @@ class Segments:
                     continue
                 px, py = x - self._table[segment, 0], y - self._table[segment, 1]
                 distance, along = (ux * py - uy * px) / squareness, (dx * py - dy * px) / squareness
-                depth = (length - distance) * fabs(squareness)
+                depth = (length - distance) * abs(squareness)
                 if distance > 0 and depth > slack and 0 <= along <= self._table[segment, 4]:
                     return True
         return False

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.arrays import Booleans, Floats, Integers, Motion
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.motion.bicycle import Motion
 from ekf_localizer.readings import Observations, Scan
 
 LEAST_SLACK = 0.2  # m around where a landmark is expected

@@ -11,27 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.filtering.kalman import inverse
-from ekf_localizer.geometry import Pose, wrap
+from ekf_localizer.arrays import Floats, Integers, Motion
+from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Wall
 from ekf_localizer.measurements.pieces import Pieces, evenly, gaps_before
 from ekf_localizer.measurements.segments import Segments
-from ekf_localizer.motion.bicycle import STILL, Motion
-from ekf_localizer.readings import Scan
+from ekf_localizer.motion.bicycle import STILL
 
 PIECE = 0.4  # m
 SPECK = 0.5  # m of outline; anything smaller is a leg or a stray cell, which beams may well pass
 SPECK_ERROR = 0.02  # m
-MOST_BEAMS = 400
 WITNESSES = 80  # beams that judge a pose
 SHORTEST_GAP = 0.1  # m between those
-BASIN = np.diag([0.03, 0.03, 0.01]) ** 2  # m, m, rad: the weights start at least this wide
-NARROWING = 0.25  # of their variance, with each iteration
-MOST_ITERATIONS = 12
-LEAST_ERROR = 0.001  # m
 PASSING = 0.25  # m that a beam must go on beyond a wall
-LENIENCE = 0.01  # m more in the weights' width, as the errors of real maps have long tails
 ALIKE = 0.02  # m; a fit that is closer than this says no more for a pose
 # What a beam says of a pose, as log-odds. One that stops short has met something unmapped.
 ENDS_ON_WALL, PASSES_WALL = 0.25, -0.15
@@ -76,15 +68,6 @@ class Verdict(NamedTuple):
         return ENDS_ON_WALL * self.hits + PASSES_WALL * self.passes
 
 
-def beams_of(scan: Scan) -> tuple[Floats, Floats, Floats]:
-    """Return the ranges, bearings and sweep offsets of a scan's returns, thinned if many."""
-    (indices,) = np.isfinite(scan.ranges).nonzero()
-    if len(indices) > MOST_BEAMS:
-        indices = indices[evenly(np.sqrt(scan.ranges[indices]), MOST_BEAMS, 1e-9)]
-    offsets = indices / max(len(scan.ranges) - 1, 1) - 0.5
-    return scan.ranges[indices], scan.angle_min + scan.angle_increment * indices, offsets
-
-
 def witnesses(beams: Floats) -> Floats:
     """Return a few of these rows, none so close to another that it would say the same."""
     return beams[evenly(gaps_before(beams, PIECE), WITNESSES, SHORTEST_GAP)]
@@ -108,59 +91,22 @@ class Walls:
     ) -> Fit:
         """Lay the beams on the walls, for a sensor that is `expected` with this covariance.
 
-        The weights start as wide as that doubt, or else about a `start`, and narrow with each
-        iteration. `velocity` is the sensor's, in the map.
+        `velocity` is the sensor's, in the map. With a `start`, only places near that are tried.
         """
-        pose, doubt = np.array([*(start or expected), *velocity]), BASIN + covariance
-        prior, doubt = inverse(doubt), 9 * BASIN if start else doubt
-        pieces, width = Pieces(), errors.beam + errors.piece + LENIENCE**2
-        for _ in range(MOST_ITERATIONS):
-            sums = self._segments.sum_up(beams, pose, doubt, width)
-            equations = pieces.weigh(sums, pose, doubt, *errors, LENIENCE**2)
-            sensor, information = Pose(*pose[:3].tolist()), equations[:3, :3]
-            drift = sensor.x - expected.x, sensor.y - expected.y, wrap(sensor.yaw - expected.yaw)
-            posterior = inverse(information + prior)
-            step = posterior.dot(equations[:3, -1] - prior.dot(drift))
-            least = 2 * (errors.piece + posterior.item(0, 0) + posterior.item(1, 1)) + errors.beam
-            is_narrow = doubt.item(0, 0) + doubt.item(1, 1) < least
-            if is_narrow and step.dot(information).dot(step) < len(sums):
-                break
-            pose[:3] += step
-            doubt = posterior + NARROWING * doubt + step[:, None] * step
-        rows = np.asarray(pieces.rows)
-        shown = _errors_shown(sums, rows[:, -1] + rows[:, :3].dot(step), errors)
-        share = pieces.beams / max(len(beams), 1)
+        pieces = Pieces(*errors)
+        equations = pieces.settle(self._segments, beams, expected, covariance, velocity, start)
+        shown, share = WallErrors(*pieces.errors_shown()), pieces.beams / max(len(beams), 1)
+        sensor = Pose(pieces.sensor[0], pieces.sensor[1], pieces.sensor[2])
         return Fit(sensor, equations[:, :-1], equations[:, -1], shown, pieces.stated, share)
 
     def judge(
-        self, beams: Floats, sensor: Pose, errors: WallErrors, weights: Floats | float = 1.0
+        self, beams: Floats, sensor: Pose, errors: WallErrors, weights: Floats | None = None
     ) -> Verdict:
         variance = max(errors.beam + errors.piece, ALIKE**2)
         verdicts = self._segments.judge(beams, np.array(sensor), variance, PASSING)
-        return Verdict(
-            float((weights * verdicts.clip(0)).sum()), int((verdicts < 0).sum()), len(beams)
-        )
-
-
-def _errors_shown(sums: Floats, misses: Floats, assumed: WallErrors) -> WallErrors:
-    """Return the scatter of the beams about their pieces, and the typical miss of a piece."""
-    (solid,) = (sums[:, 0] > 1.5).nonzero()
-    if len(solid) < 6:
-        return assumed
-    counts, totals, squares, stated = sums[solid][:, (0, 1, 8, 9)].T
-    beam = max(_median((squares - totals**2 / counts) / (counts - 1)), LEAST_ERROR**2)
-    known = (beam + stated) / counts
-    # The median of χ² is 0.455. This ratio is 1 where the assumed error is the right one.
-    ratio = _median(misses[solid] ** 2 / (known + assumed.piece)) / 0.455
-    piece = assumed.piece + (ratio - 1) * (assumed.piece + _median(known))
-    return WallErrors(beam, piece)
-
-
-def _median(values: Floats) -> float:
-    """Return it, and leave the values in another order."""
-    middle = len(values) // 2
-    values.partition(middle)
-    return float(values[middle])
+        hits = np.maximum(verdicts, 0.0)
+        total = sum(hits.tolist()) if weights is None else float(weights.dot(hits))
+        return Verdict(total, verdicts.tolist().count(-1.0), len(beams))
 
 
 def _cut(walls: Sequence[Wall]) -> tuple[Floats, Integers]:

@@ -12,7 +12,8 @@ from statistics import median
 
 import numpy as np
 
-from ekf_localizer.geometry import Pose, arc_between, follow_arc, wrap
+from ekf_localizer.arcs import arc_between
+from ekf_localizer.geometry import Pose, follow_arc, wrap
 from ekf_localizer.messages.fields import MAX_SPEED, MAX_YAW_RATE, Link, Values, from_above
 from ekf_localizer.messages.findings import Finding, UnusableMessageError
 from ekf_localizer.messages.frames import IDENTITY, Transform

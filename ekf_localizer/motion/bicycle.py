@@ -1,4 +1,4 @@
-"""The kinematic bicycle, driven by odometry whose errors are part of the state.
+"""The kinematic bicycle, driven by odometry whose errors are part of the state. Compiled.
 
 For a reported distance s, sideways distance l and turn θ in a time t:
 
@@ -10,17 +10,14 @@ For a reported distance s, sideways distance l and turn θ in a time t:
 The pose then follows that arc. `slip` is what a passing error of velocity adds.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
-from ekf_localizer.filtering.blocks import Prior
-from ekf_localizer.geometry import Pose, chord_ratio, chord_ratio_slope, follow_arc
+from ekf_localizer.arcs import Arc
+from ekf_localizer.arrays import Floats, Motion, Place, Values
+from ekf_localizer.filtering.kalman import Prior
+from ekf_localizer.geometry import Pose
 from ekf_localizer.parameters.definitions import Parameters
 
 CALIBRATION = (
@@ -42,7 +39,7 @@ NOISES = (
     "cornering_noise",
     "swerve_noise",
 )
-NOISE_AXES = np.eye(3)[[0, 0, 1, 2, 2, 2]]
+NOISE_AXES = (0, 0, 1, 2, 2, 2)
 """Whether each of `NOISES` disturbs the motion ahead, left or round."""
 CORNERING_SPEED = 1.0  # m/s
 
@@ -55,36 +52,47 @@ GYRO_SHARE = 0.1  # of that variance remains for a car, whose yaw rate may be a 
 CORNERING_NOISE = 0.015  # rad/√rad
 RESPONSE_NOISE = 0.3  # √s: the share of a sudden change that the vehicle does not follow
 
-Motion = tuple[float, float, float]
-"""Ahead, left and round, in the turning base frame; or the rates of those."""
-STILL: Motion = (0.0, 0.0, 0.0)
+STILL = (0.0, 0.0, 0.0)
+AXES = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
 
-class Travel(NamedTuple):
+class Travel:
     """What odometry reported over a short time, negative when that time runs backwards."""
 
-    ahead: float
-    left: float
-    turn: float
-    duration: float
-    """Less the time for which odometry read exactly zero: a standstill has no bias or noise."""
-    steady_ahead: float
-    """`ahead` without its noise. Regressing on noise would shrink the scale towards zero."""
-    steady_left: float
-    steady_turn: float
-    cornering: float = 0.0
-    """∫ `cornering_rate` dt."""
-    surge: float = 0.0
-    """∫ (speed − its recent mean)² dt."""
-    swerve: float = 0.0
-    """∫ (yaw rate − its recent mean)² dt."""
-    unseen_shift: float = 0.0
-    """The variance of what the vehicle may have done while messages were missing."""
-    unseen_turn: float = 0.0
+    def __init__(
+        self, motion: Motion, duration: float, steady: Motion, cornering: float = 0.0
+    ) -> None:
+        self.motion = motion
+        self.duration = duration
+        """Less the time for which odometry read exactly zero: a standstill has no bias or noise."""
+        self.steady = steady
+        """`motion` without its noise. Regressing on noise would shrink the scale towards zero."""
+        self.cornering = cornering
+        """∫ `cornering_rate` dt."""
+        self.surge = self.swerve = 0.0
+        """∫ (speed − its recent mean)² dt, and the same of the yaw rate."""
+        self.unseen_shift = self.unseen_turn = 0.0
+        """The variances of what the vehicle may have done while messages were missing."""
 
-    @property
     def unseen(self) -> Motion:
         return abs(self.unseen_shift), abs(self.unseen_shift), abs(self.unseen_turn)
+
+    def plus(self, other: "Travel", factor: float) -> "Travel":
+        """Return the sums of all but the `motion`, which is no sum."""
+        ahead, left, turn = self.steady
+        total = Travel.__new__(Travel)
+        total.motion, total.duration = self.motion, self.duration + factor * other.duration
+        total.steady = (
+            ahead + factor * other.steady[0],
+            left + factor * other.steady[1],
+            turn + factor * other.steady[2],
+        )
+        total.cornering = self.cornering + factor * other.cornering
+        total.surge = self.surge + factor * other.surge
+        total.swerve = self.swerve + factor * other.swerve
+        total.unseen_shift = self.unseen_shift + factor * other.unseen_shift
+        total.unseen_turn = self.unseen_turn + factor * other.unseen_turn
+        return total
 
 
 def priors(parameters: Parameters) -> dict[str, Prior]:
@@ -115,61 +123,52 @@ def cornering_rate(speed: float, yaw_rate: float) -> float:
     return min(max(speed, -CORNERING_SPEED), CORNERING_SPEED) * abs(yaw_rate)
 
 
-def true_motion(calibration: Sequence[float], travel: Travel, slip: Motion = STILL) -> Motion:
+def true_motion(calibration: Values, travel: Travel, slip: Motion) -> Motion:
     """Return how far the base frame went."""
     scale, bias, loss, crab, axle_offset, side_offset, turn_scale, turn_bias, veer = calibration
-    distance, left, turn, duration = travel[:4]
-    rolled = scale * distance + bias * duration - loss * travel.cornering
+    distance, left, turn = travel.motion
+    rolled = scale * distance + bias * travel.duration - loss * travel.cornering
     return (
         rolled - crab * scale * left - side_offset * turn + slip[0],
         scale * left + crab * rolled + axle_offset * turn + slip[1],
-        turn_scale * turn + turn_bias * duration + veer * rolled + slip[2],
+        turn_scale * turn + turn_bias * travel.duration + veer * rolled + slip[2],
     )
 
 
-def motion_jacobian(calibration: Sequence[float], travel: Travel) -> Floats:
+def motion_jacobian(calibration: Values, travel: Travel) -> tuple[Values, Values, Values]:
     """Return the Jacobian of `true_motion` by the calibration, taken at the steady travel."""
     scale, bias, loss, crab, _, _, _, _, veer = calibration
-    t, s, left, turn, cornering = travel[3:8]
-    rolled, lost = scale * s + bias * t * bool(s) - loss * cornering, -cornering
+    s, left, turn = travel.steady
+    t, lost = travel.duration, -travel.cornering
+    rolled = scale * s + bias * t * (s != 0) + loss * lost
     # fmt: off
-    return np.array((
-        s - crab * left, t,        lost,        -scale * left, 0.0,  -turn, 0.0,  0.0, 0.0,
-        left + crab * s, crab * t, crab * lost, rolled,        turn, 0.0,   0.0,  0.0, 0.0,
-        veer * s,        veer * t, veer * lost, 0.0,           0.0,  0.0,   turn, t,   rolled,
-    )).reshape(3, -1)
+    return (
+        (s - crab * left, t,        lost,        -scale * left, 0.0,  -turn, 0.0,  0.0, 0.0),
+        (left + crab * s, crab * t, crab * lost, rolled,        turn, 0.0,   0.0,  0.0, 0.0),
+        (veer * s,        veer * t, veer * lost, 0.0,           0.0,  0.0,   turn, t,   rolled),
+    )
     # fmt: on
 
 
-def move(start: Sequence[float], motion: Motion) -> tuple[Pose, Floats, Floats]:
+def move(start: Place, motion: Motion) -> tuple[Pose, Floats, Floats]:
     """Return the pose after a motion, and its Jacobians by the start and by that motion."""
-    x, y, yaw = start
-    pose, turn = follow_arc(start, *motion), motion[2]
-    dx, dy, ratio = pose.x - x, pose.y - y, chord_ratio(turn)
-    cos, sin = ratio * math.cos(yaw + turn / 2), ratio * math.sin(yaw + turn / 2)
-    stretch = chord_ratio_slope(turn) / ratio
-    # fmt: off
-    jacobians = np.array((
-        1.0, 0.0, -dy,   cos, -sin, stretch * dx - dy / 2,
-        0.0, 1.0, dx,    sin, cos,  stretch * dy + dx / 2,
-        0.0, 0.0, 1.0,   0.0, 0.0,  1.0,
-    )).reshape(3, -1)
-    # fmt: on
-    return pose, jacobians[:, :3], jacobians[:, 3:]
+    arc = Arc(start, motion)
+    columns = np.array([arc.by_start(axis) for axis in AXES] + [arc.by_motion(it) for it in AXES])
+    return Pose(*arc.end), columns[:3].T, columns[3:].T
 
 
-def noise_variances(travel: Travel, wheelbase: float) -> Floats:
-    """Return the (NOISES, 3) variance that each adds to the motion at its nominal level.
+def noise_variances(travel: Travel, wheelbase: float) -> Values:
+    """Return the variance that each of `NOISES` adds to the motion at its nominal level.
 
     Each is a density times a time or a distance, so the sum does not depend on the message rate.
     """
-    duration, turned = abs(travel.duration), abs(travel.steady_turn)
-    distance = math.hypot(travel.steady_ahead, travel.steady_left)
+    duration, turned = abs(travel.duration), abs(travel.steady[2])
+    distance = math.hypot(travel.steady[0], travel.steady[1])
     turn_variance = YAW_RATE_NOISE**2 * duration
     if wheelbase and duration:  # A steering error turns a car only as fast as it drives.
         steered = (STEERING_NOISE * distance / wheelbase) ** 2 / duration
         turn_variance = steered + GYRO_SHARE * turn_variance
-    variances = (
+    return (
         SPEED_NOISE**2 * duration,
         RESPONSE_NOISE**2 * abs(travel.surge),
         SLIP_NOISE**2 * (distance + 0.1 * turned),  # Turning on the spot scrubs sideways too.
@@ -177,5 +176,3 @@ def noise_variances(travel: Travel, wheelbase: float) -> Floats:
         CORNERING_NOISE**2 * turned,
         RESPONSE_NOISE**2 * abs(travel.swerve),
     )
-    shares: Floats = np.array(variances)[:, None] * NOISE_AXES
-    return shares

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ekf_localizer.filtering.blocks import Prior
+from ekf_localizer.filtering.kalman import Prior
 from ekf_localizer.motion.odometer import LONGEST_PERIOD, Odometer
 
 PRIORS = {
@@ -47,8 +47,8 @@ def turn_between(
         return None
     travel = gyro.travel(start, end)
     return Turn(
-        scale * travel.turn + bias * seconds,
-        (travel.steady_turn, seconds, scale * gyro.velocity_change(start, end)[2]),
-        NOISE**2 * (abs(seconds) + abs(travel.steady_turn)),
+        scale * travel.motion[2] + bias * seconds,
+        (travel.steady[2], seconds, scale * gyro.velocity_change(start, end, 2)),
+        NOISE**2 * (abs(seconds) + abs(travel.steady[2])),
         abs(travel.unseen_turn) + (SWERVE * overdue**2 / 2) ** 2,
     )

@@ -1,15 +1,11 @@
-"""The recent odometry, integrated once, so that the travel between any two times costs the same."""
-
-from __future__ import annotations
+"""The recent odometry, integrated once, so that any span of it costs the same. Compiled."""
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
-from itertools import repeat
-from operator import add, mul, sub
 
-from ekf_localizer.geometry import arc_between, follow_arc
-from ekf_localizer.motion.bicycle import Motion, Travel, cornering_rate
+from ekf_localizer.arcs import arc_between, arc_end, scaled
+from ekf_localizer.arrays import Motion
+from ekf_localizer.motion.bicycle import STILL, Travel, cornering_rate
 from ekf_localizer.readings import Odometry
 
 SMOOTHING_TIME = 0.05  # s
@@ -26,80 +22,93 @@ GAP_CHANGE_TIME = 2.0  # s in which the velocity may change by the most that it 
 GAP_YAW_RATE = 0.5  # rad/s, for a vehicle that has not yet turned
 COUNTED_ERROR = 0.05  # of what was done in a gap, if the wheels went on counting
 
-Totals = tuple[float, ...]
-"""The raw pose with its yaw unwrapped, then the running sums of `Travel`'s other fields."""
-_STANDSTILL = (0.0,) * len(Travel._fields[3:])
+Totals = Travel
+"""All travel since the start: its `motion` is the raw pose, with the yaw unwrapped."""
 
 
-@dataclass(slots=True)
 class _Signal:
     """One part of the velocity, with a steady version that noise alone does not move."""
 
-    raw: float = 0.0
-    smooth: float = 0.0
-    smoother: float = 0.0
-    steady: float = 0.0
-    change: float = 0.0
-    jitter: float = 0.0
-    """The standard deviation of the noise in one reading."""
-    spread: float = 0.0
-    """That of the noise in `smooth`."""
-    samples: int = 0
-    top: float = 0.0
+    def __init__(self, rate: float) -> None:
+        self.raw = self.smooth = self.smoother = self.steady = rate
+        self.change = self.top = self.samples = 0.0
+        self.jitter = self.spread = 0.0
+        """The standard deviations of the noise in one reading, and in `smooth`."""
 
-    def follow(self, raw: float, elapsed: float) -> _Signal:
+    def follow(self, raw: float, elapsed: float) -> "_Signal":
         if not (raw or self.smooth):
             return self
-        steady, jitter, samples = self.steady, self.jitter, self.samples
-        weight = elapsed / (elapsed + SMOOTHING_TIME)
-        smooth = self.smooth + weight * (raw - self.smooth)
-        smoother = self.smoother + weight * (smooth - self.smoother)
-        change, spread = raw - self.raw, 0.0
+        new, weight = _Signal.__new__(_Signal), elapsed / (elapsed + SMOOTHING_TIME)
+        new.raw, new.change, new.samples = raw, raw - self.raw, self.samples + (raw != 0)
+        new.smooth = smooth = self.smooth + weight * (raw - self.smooth)
+        new.smoother = self.smoother + weight * (smooth - self.smoother)
+        new.jitter, new.spread, new.top = self.jitter, 0.0, max(self.top, abs(smooth))
         if raw:
             # Second differences of white noise average twice its σ. Real steps are rare: clip them.
-            samples += 1
-            kink = abs(change - self.change) / 2
-            kink = min(kink, 3 * jitter + LEAST_JITTER) if samples > FIRST_READINGS else kink
-            jitter += max(1 / samples, elapsed / (elapsed + JITTER_TIME)) * (kink - jitter)
-            spread = jitter * math.sqrt(weight / (2 - weight))
-        slack = SLACK * spread
+            kink = abs(new.change - self.change) / 2
+            if new.samples > FIRST_READINGS:
+                kink = min(kink, 3 * self.jitter + LEAST_JITTER)
+            share = max(1 / new.samples, elapsed / (elapsed + JITTER_TIME))
+            new.jitter += share * (kink - self.jitter)
+            new.spread = new.jitter * math.sqrt(weight / (2 - weight))
+        slack = SLACK * new.spread
+        new.steady = min(max(self.steady, smooth - slack), smooth + slack)
         if abs(smooth) <= slack:
-            steady = 0.0
-        elif abs(steady - smooth) > slack:
-            steady = smooth + math.copysign(slack, steady - smooth)
-        top = max(self.top, abs(smooth))
-        return _Signal(raw, smooth, smoother, steady, change, jitter, spread, samples, top)
+            new.steady = 0.0
+        return new
 
-    @property
     def present(self) -> float:
         """The smoothed value, without the smoothing's lag."""
         return 2 * self.smooth - self.smoother if self.raw else 0.0
 
-    def trusted_change(self, first: _Signal, seconds: float, earlier: list[_Span]) -> float:
-        """Return the change since `first` if it is plain, else that at the latest plain slope."""
-        if self.samples <= FIRST_READINGS:  # The noise is not known yet.
-            return 0.0
-        stand_in = 0.0
-        for older, newer, span, plain in earlier:
-            if abs(newer.steady - older.steady) > plain * self.spread:
-                stand_in = (newer.smooth - older.smooth) * seconds / span
-                break
-        present = self.steady - first.steady
-        return stand_in if abs(present - stand_in) < STAND_IN * self.jitter else present
+    def plain(self, faint: float) -> float:
+        """A rate that bias and noise could explain says nothing about a scale."""
+        return self.steady if abs(self.steady) > faint + SLACK * self.spread else 0.0
 
 
-_Span = tuple[_Signal, _Signal, float, float]
-"""A signal at two times, the seconds between them, and the change that is plain over those."""
-
-
-@dataclass(slots=True)
 class _Entry:
-    odometry: Odometry
-    signals: tuple[_Signal, _Signal, _Signal]
-    """Ahead, left and round."""
-    rates: Totals
-    """How fast each of the running sums grew since the reading before."""
-    totals: Totals
+    """One reading. Its `rates` are how fast the `totals` grew since the one before."""
+
+    def __init__(self, odometry: Odometry, previous: "_Entry | None") -> None:
+        self.odometry, self.stamp = odometry, odometry.stamp
+        self.rates = Travel(odometry.velocity, 0.0, STILL)
+        speed, sideways, yaw_rate = self.rates.motion
+        self.rates.duration = 1.0 if speed or sideways or yaw_rate else 0.0
+        if previous is None:
+            self.ahead, self.left, self.turn = _Signal(speed), _Signal(sideways), _Signal(yaw_rate)
+            self.totals, self.rates.steady = Travel(STILL, 0.0, STILL), self.rates.motion
+        else:
+            self._follow(previous)
+
+    def _follow(self, previous: "_Entry") -> None:
+        rates = self.rates
+        speed, sideways, yaw_rate = rates.motion
+        elapsed = self.stamp - previous.stamp
+        self.ahead = previous.ahead.follow(speed, elapsed)
+        self.left = previous.left.follow(sideways, elapsed)
+        self.turn = previous.turn.follow(yaw_rate, elapsed)
+        if rates.duration:
+            speed, yaw_rate = self.ahead.plain(FAINT_SPEED), self.turn.plain(FAINT_YAW_RATE)
+            rates.steady = speed, self.left.steady, yaw_rate
+            rates.cornering = cornering_rate(speed, yaw_rate)
+            rates.surge = (self.ahead.smooth - self.ahead.smoother) ** 2
+            rates.swerve = (self.turn.smooth - self.turn.smoother) ** 2
+            if elapsed > LONGEST_PERIOD:
+                self._allow_for_gap(elapsed)
+        self.totals = _carry(previous.totals, rates.motion, rates, elapsed)
+
+    def signal(self, axis: int) -> _Signal:
+        return self.ahead if axis == 0 else self.left if axis == 1 else self.turn
+
+    def _allow_for_gap(self, gap: float) -> None:
+        """Note the variances of shift and turn that each second of it adds, at the top rates."""
+        silence = gap - LONGEST_PERIOD
+        seconds = min(silence / GAP_CHANGE_TIME, 1.0) * silence / 2
+        shift = max(self.ahead.top, self.left.top) * seconds
+        turn = min(max(self.turn.top, GAP_YAW_RATE) * seconds, math.pi)
+        share = COUNTED_ERROR if self.odometry.is_counted else 1.0
+        self.rates.unseen_shift = (share * shift) ** 2 / gap
+        self.rates.unseen_turn = (share * turn) ** 2 / gap
 
 
 class Odometer:
@@ -111,118 +120,84 @@ class Odometer:
 
     def add(self, odometry: Odometry) -> bool:
         """Take a reading in its place by stamp. Refuse a duplicate, or one before all others."""
-        stamps, entries = self.stamps, self._entries
-        if not stamps:
-            ahead, left, turn = (_Signal(rate, rate, rate, rate) for rate in odometry.velocity)
-            totals = (0.0, 0.0, 0.0, *_STANDSTILL)
-            rates = (
-                (1.0, *odometry.velocity, *_STANDSTILL[4:])
-                if any(odometry.velocity)
-                else _STANDSTILL
-            )
-            entries.append(_Entry(odometry, (ahead, left, turn), rates, totals))
-            stamps.append(odometry.stamp)
-            return True
-        place = len(stamps) if odometry.stamp > stamps[-1] else bisect_left(stamps, odometry.stamp)
-        if place == 0 or (place < len(stamps) and stamps[place] == odometry.stamp):
-            return False
-        stamps.insert(place, odometry.stamp)
-        entries.insert(place, _extend(entries[place - 1], odometry))
+        stamps, entries, stamp = self.stamps, self._entries, odometry.stamp
+        place = len(stamps)
+        if place and stamp <= stamps[place - 1]:
+            place = bisect_left(stamps, stamp)
+            if place == 0 or stamps[place] == stamp:
+                return False
+        stamps.insert(place, stamp)
+        entries.insert(place, _Entry(odometry, entries[place - 1] if place else None))
         for later in range(place + 1, len(entries)):
-            entries[later] = _extend(entries[later - 1], entries[later].odometry)
+            entries[later] = _Entry(entries[later].odometry, entries[later - 1])
         return True
 
-    def totals(self, time: float) -> Totals:
-        """Return the totals at `time`. Beyond either end, the velocity there holds."""
+    def totals(self, time: float) -> Travel:
+        """Return the `Totals` at `time`. Beyond either end, the velocity there holds."""
         entry = self._entry(time)
-        elapsed = time - entry.odometry.stamp
+        elapsed, velocity = time - entry.stamp, entry.rates.motion
         if elapsed > 0:
-            ahead, left, turn = entry.signals
-            velocity = ahead.present, left.present, turn.present
-            return _carry(entry.totals, velocity, entry.rates, elapsed)
-        if elapsed < 0:
-            return _carry(entry.totals, entry.odometry.velocity, entry.rates, elapsed)
-        return entry.totals
+            velocity = entry.ahead.present(), entry.left.present(), entry.turn.present()
+        return _carry(entry.totals, velocity, entry.rates, elapsed) if elapsed else entry.totals
 
     def travel(self, start: float, end: float) -> Travel:
         return travel_between(self.totals(start), self.totals(end))
 
     def steady_second(self, time: float) -> Travel:
         """Return a second's travel at the velocity of `time`, without its noise."""
-        _, ahead, left, turn, cornering, *_ = self._entry(time).rates
-        is_moving = any((ahead, left, turn))
-        return Travel(ahead, left, turn, is_moving, ahead, left, turn, cornering)
+        rates = self._entry(time).rates
+        second = rates.plus(rates, 0.0)
+        ahead, left, turn = rates.steady
+        second.motion = rates.steady
+        second.duration = 1.0 if ahead or left or turn else 0.0
+        return second
 
-    def velocity_change(self, start: float, end: float) -> list[float]:
-        """Return about how the velocity changed, with none of the noise between these times.
+    def velocity_change(self, start: float, end: float, axis: int) -> float:
+        """Return about how one part of the velocity changed, with none of the noise meanwhile.
 
         A latency is learnt by comparing changes of velocity with the filter's corrections. Noise
         that is in both would pass for a latency, so an earlier change stands in unless the
         difference is plain.
         """
-        earlier: list[list[_Span]] = [[], [], []]
+        last = self._entry(end).signal(axis)
+        if last.samples <= FIRST_READINGS:  # The noise is not known yet.
+            return 0.0
+        stand_in = 0.0
         for since, until, plain in EARLIER:
             older, newer = self._entry(end - since), self._entry(end - until)
-            span = newer.odometry.stamp - older.odometry.stamp
-            for spans, old, new in zip(earlier, older.signals, newer.signals, strict=True):
-                spans.append((old, new, span, plain))
-        parts = zip(self._entry(start).signals, self._entry(end).signals, earlier, strict=True)
-        return [last.trusted_change(first, end - start, spans) for first, last, spans in parts]
+            old, new = older.signal(axis), newer.signal(axis)
+            if abs(new.steady - old.steady) > plain * last.spread:
+                stand_in = (new.smooth - old.smooth) * (end - start) / (newer.stamp - older.stamp)
+                break
+        present = last.steady - self._entry(start).signal(axis).steady
+        return stand_in if abs(present - stand_in) < STAND_IN * last.jitter else present
 
     def silence_around(self, time: float) -> float:
         """Return the seconds between the readings before and after `time`."""
-        place = bisect_left(self.stamps, time, 0, len(self.stamps) - 1)
+        place = self._place(time)
         return self.stamps[place] - self.stamps[max(place - 1, 0)]
 
     def forget_before(self, time: float) -> None:
-        count = max(bisect_left(self.stamps, time - EARLIER[-1][0]) - 1, 0)
+        count = max(bisect_left(self.stamps, time - EARLIER[1][0]) - 1, 0)
         del self.stamps[:count], self._entries[:count]
         if self.gyro:
             self.gyro.forget_before(time - LONGEST_PERIOD)
 
+    def _place(self, time: float) -> int:
+        return bisect_left(self.stamps, time, 0, len(self.stamps) - 1)
+
     def _entry(self, time: float) -> _Entry:
-        return self._entries[bisect_left(self.stamps, time, 0, len(self.stamps) - 1)]
+        return self._entries[self._place(time)]
 
 
-def travel_between(start: Totals, end: Totals) -> Travel:
-    """Return the one arc that joins two totals, which must be less than a full turn apart."""
-    return Travel(*arc_between(start[:3], end[:3]), *map(sub, end[3:], start[3:]))
+def travel_between(start: Travel, end: Travel) -> Travel:
+    """Return the one arc that joins two `Totals`, which must be less than a full turn apart."""
+    travel = end.plus(start, -1.0)
+    travel.motion = arc_between(start.motion, end.motion)
+    return travel
 
 
-def _extend(previous: _Entry, odometry: Odometry) -> _Entry:
-    elapsed, velocity = odometry.stamp - previous.odometry.stamp, odometry.velocity
-    ahead, left, turn = previous.signals
-    ahead = ahead.follow(velocity[0], elapsed)
-    left = left.follow(velocity[1], elapsed)
-    turn = turn.follow(velocity[2], elapsed)
-    rates: Totals = _STANDSTILL
-    if any(velocity):
-        speed, yaw_rate = _plain(ahead, FAINT_SPEED), _plain(turn, FAINT_YAW_RATE)
-        steady = speed, left.steady, yaw_rate, cornering_rate(speed, yaw_rate)
-        sudden = (ahead.smooth - ahead.smoother) ** 2, (turn.smooth - turn.smoother) ** 2
-        unseen = (0.0, 0.0)
-        if elapsed > LONGEST_PERIOD:
-            unseen = _unseen(elapsed, max(ahead.top, left.top), turn.top, odometry.is_counted)
-        rates = (1.0, *steady, *sudden, *unseen)
-    totals = _carry(previous.totals, velocity, rates, elapsed)
-    return _Entry(odometry, (ahead, left, turn), rates, totals)
-
-
-def _plain(rate: _Signal, faint: float) -> float:
-    """A rate that bias and noise could explain says nothing about a scale."""
-    return rate.steady if abs(rate.steady) > faint + SLACK * rate.spread else 0.0
-
-
-def _unseen(gap: float, speed: float, yaw_rate: float, is_counted: bool) -> tuple[float, float]:
-    """Return the variances of shift and turn that each second of a gap adds, at these top rates."""
-    silence = gap - LONGEST_PERIOD
-    seconds = min(silence / GAP_CHANGE_TIME, 1.0) * silence / 2
-    shift, turn = speed * seconds, min(max(yaw_rate, GAP_YAW_RATE) * seconds, math.pi)
-    share = COUNTED_ERROR if is_counted else 1.0
-    return (share * shift) ** 2 / gap, (share * turn) ** 2 / gap
-
-
-def _carry(totals: Totals, velocity: Motion, rates: Totals, elapsed: float) -> Totals:
-    ahead, left, turn = velocity
-    pose = follow_arc(totals[:3], ahead * elapsed, left * elapsed, turn * elapsed)
-    return (*pose, *map(add, totals[3:], map(mul, rates, repeat(elapsed))))
+def _carry(totals: Travel, velocity: Motion, rates: Travel, elapsed: float) -> Travel:
+    carried = totals.plus(rates, elapsed)
+    carried.motion = arc_end(totals.motion, scaled(velocity, elapsed))
+    return carried

@@ -16,9 +16,9 @@ from scipy.special import betaln
 from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex, as_pairs
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.association import in_own_frame
+from ekf_localizer.measurements.association import Constellation, in_own_frame
 from ekf_localizer.measurements.joint import Pairings
-from ekf_localizer.measurements.posts import Constellation
+from ekf_localizer.measurements.posts import Likeness
 from ekf_localizer.readings import UNMATCHED
 
 NOISE_LEVELS = np.array([0.012, 0.035, 0.1])
@@ -69,7 +69,8 @@ class Fitter:
         swing = as_pairs(1j * as_complex(points))[:, :, None]
         self._jacobians = np.concatenate([np.tile(np.eye(2), (len(points), 1, 1)), swing, drift], 2)
         self._prior = np.diag([*ROUGHNESS**2, *[1.0] * drift.shape[2]])
-        self._pairings = Pairings(CANDIDATES * len(points), self._prior)
+        self._pairings = Pairings(CANDIDATES * len(points), self._prior[:3, :3], drift.shape[2])
+        self._likeness = Likeness(constellation, landmark_map)
 
     def fit(self, poses: Floats, matches: Integers) -> Candidates:
         """Return each pose at its best noise level, grown from the matches that gave it."""
@@ -79,15 +80,13 @@ class Fitter:
         given = np.where(constellation.named < 0, matches, constellation.named)[..., None]
         is_given = (landmarks == given).any(axis=2, keepdims=True) | (given < 0)
         landmarks[..., -1:] = np.where(is_given, landmarks[..., -1:], given)
-        targets, variances = constellation.targets(landmarks, poses, self.map), self.map.variances
-        variances = variances[landmarks]
-        landmarks[~self.could_be(rows, landmarks, poses[:, 2, None, None])] = UNMATCHED
+        landmarks[self._is_dull(rows, landmarks)] = UNMATCHED
         densities = self._densities(poses)
         rarity = np.where(constellation.named < 0, 1.0, 1 / (ID_TRUST * len(self.map)))
         fits = [
             self._grow(Pose(*pose), density, density * rarity, *rest)
             for pose, density, *rest in zip(
-                poses.tolist(), densities, matches, landmarks, targets, variances, strict=True
+                poses.tolist(), densities, matches, landmarks, strict=True
             )
         ]
         return Candidates._make(map(np.array, zip(*fits, strict=True)))
@@ -108,11 +107,14 @@ class Fitter:
         return in_own_frame(self._loosest(matched)[:3, :3], -yaw)
 
     def could_be(self, rows: Integers, landmarks: Integers, yaws: Floats) -> Booleans:
+        """Tell for each row of `landmarks` whether these points could be those, at its yaw."""
+        is_dull = self._is_dull(rows, landmarks).any(axis=1)
+        return self._likeness.all_could_be(rows, landmarks, yaws) & ~is_dull
+
+    def _is_dull(self, rows: Integers, landmarks: Integers) -> Booleans:
         """Be stricter than tracking: what reflects is no landmark that the map calls dull."""
-        constellation = self.constellation
-        is_dull = constellation.reflective[rows] & (self.map.reflective[landmarks] == 0)
-        alike: Booleans = constellation.could_be(rows, landmarks, yaws, self.map) & ~is_dull
-        return alike
+        is_dull: Booleans = self.map.reflective[landmarks] == 0
+        return is_dull & self.constellation.reflective[rows]
 
     def _grow(
         self,
@@ -121,11 +123,10 @@ class Fitter:
         chance: Floats,
         seeds: Integers,
         landmarks: Integers,
-        targets: Floats,
-        variances: Floats,
     ) -> tuple[Pose, Floats, Integers, float, int, float]:
         """Return one row of `Candidates`."""
         (points, drift, noise, *_), pairings, fits = self.constellation, self._pairings, []
+        targets, variances = self._likeness.expect(rough, landmarks)
         for level in self._levels:
             pairings.pair_up(points, drift, noise, chance, landmarks, targets, variances + level)
             rows = np.asarray(pairings.observations)[: pairings.count]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.measurements.posts import Constellation
+from ekf_localizer.measurements.association import Constellation
 from ekf_localizer.search.fitting import Fitter, turned
 
 Seed = tuple[int, int]
@@ -58,7 +58,7 @@ def lay_seed(
         places = fitter.map.positions[pairs]
         across = places[:, 1] - places[:, 0]
         yaws = np.arctan2(across[:, 1], across[:, 0]) - math.atan2(span[1], span[0])
-        alike = fitter.could_be(rows, pairs, yaws[:, None]).all(axis=1)
+        alike = fitter.could_be(rows, pairs, yaws)
         origins = places.mean(axis=1) - turned(ends.mean(axis=0)[None], yaws)[:, 0]
         poses = np.column_stack([origins, yaws])[alike]
         yield poses, pairs[alike], _votes(fitter, poses, voters, spread[voters])

@@ -210,7 +210,7 @@ class _Leg:
         stamp, stride = self._strides.get(reading.sensor, (-math.inf, 0.0))
         if reading.stamp - stamp >= 0.8 * LONGEST_STEP:
             return True
-        ahead, left, turn = self._odometer.travel(stamp, reading.stamp)[:3]
+        ahead, left, turn = self._odometer.travel(stamp, reading.stamp).motion
         return math.hypot(ahead, left) + abs(turn) >= stride
 
     def _detected(self, scan: Scan) -> Observations:

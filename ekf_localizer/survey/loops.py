@@ -18,9 +18,13 @@ from ekf_localizer.filtering.kalman import propagate
 from ekf_localizer.geometry import Pose, fit_pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.local_map import point_map
-from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
+from ekf_localizer.measurements.association import (
+    Candidates,
+    Constellation,
+    clutter_density,
+    in_own_frame,
+)
 from ekf_localizer.measurements.joint import GATE
-from ekf_localizer.measurements.posts import Constellation
 from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
 from ekf_localizer.survey.batches import group_means, group_quantiles, levers, rotations
 from ekf_localizer.survey.drive import Drive

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers
+from ekf_localizer.arrays import Booleans, Floats, Integers, Motion
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
 from ekf_localizer.localization.correction import UNCALIBRATED
@@ -24,6 +24,7 @@ from ekf_localizer.survey.batches import apply, compose, levers, project, rotati
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.least_squares import Term
 
+NOISE_AXES = np.eye(3)[list(bicycle.NOISE_AXES)]
 ODOMETRY_VALUES, SENSOR_VALUES = len(bicycle.CALIBRATION), len(SensorValues._fields)
 CREEP = 1e-4  # m and rad by which any step may be off, even at rest
 SHARED_BY = 3.0  # sightings, at the least
@@ -87,12 +88,13 @@ def sensor_columns(sensors: Integers) -> Integers:
 
 
 def moment_of(drive: Drive, index: int, values: Floats) -> Moment:
-    look, calibration = drive.looks[index], values[:ODOMETRY_VALUES].tolist()
+    look, calibration = drive.looks[index], tuple(values[:ODOMETRY_VALUES].tolist())
     sensor = SensorValues(*values[sensor_columns(drive.sensors[index])].tolist())
     time = sensor.middle(look) if index else look.stamp
 
-    def motion(seconds: float, since: float = 0.0) -> bicycle.Motion:
-        return bicycle.true_motion(calibration, drive.odometer.travel(time + since, time + seconds))
+    def motion(seconds: float, since: float = 0.0) -> Motion:
+        travel = drive.odometer.travel(time + since, time + seconds)
+        return bicycle.true_motion(calibration, travel, bicycle.STILL)
 
     seen = sensor.ranged(
         deskewed(look, sensor, sweep_ends(sensor.sweep(look.declared_sweep), motion))
@@ -104,10 +106,13 @@ def moment_of(drive: Drive, index: int, values: Floats) -> Moment:
 
 def step_between(before: Moment, after: Moment, values: Floats, wheelbase: float) -> Step:
     travel = travel_between(before.totals, after.totals)
-    calibration = values[:ODOMETRY_VALUES].tolist()
-    pose, _, by_motion = bicycle.move(Pose(), bicycle.true_motion(calibration, travel))
-    by_calibration = by_motion @ bicycle.motion_jacobian(calibration, travel)
-    variances, known = bicycle.noise_variances(travel, wheelbase), np.add(travel.unseen, CREEP**2)
+    calibration = tuple(values[:ODOMETRY_VALUES].tolist())
+    pose, _, by_motion = bicycle.move(
+        Pose(), bicycle.true_motion(calibration, travel, bicycle.STILL)
+    )
+    by_calibration = by_motion.dot(bicycle.motion_jacobian(calibration, travel))
+    variances = np.array(bicycle.noise_variances(travel, wheelbase))[:, None] * NOISE_AXES
+    known = np.add(travel.unseen(), CREEP**2)
     return Step(np.array(pose), by_calibration, by_motion, variances, known)
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ekf_localizer.arcs import chord_ratio, chord_ratio_slope
 from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.nonlinear import Model
-from ekf_localizer.geometry import chord_ratio, chord_ratio_slope
 
 SPEED, HEADING, TURN_RATE = 2, 3, 4
 RATES = np.eye(4, k=2)

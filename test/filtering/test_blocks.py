@@ -6,7 +6,8 @@ from filterpy import kalman as reference
 from scipy.linalg import block_diag
 
 from ekf_localizer.filtering import kalman
-from ekf_localizer.filtering.blocks import BlockState, Prior
+from ekf_localizer.filtering.blocks import BlockState
+from ekf_localizer.filtering.kalman import Prior
 from ekf_localizer.filtering.noise import Transition
 
 MEANS, STDS = np.array([1.0, -2.0, 0.5, 0.0, 3.0]), np.array([1.0, 2.0, 0.5, 1.5, 0.8])
@@ -20,7 +21,7 @@ def state():
     state, priors = BlockState(), list(map(Prior, MEANS, STDS))
     for name, span in ("a", slice(2)), ("b", slice(2, 3)), ("c", slice(3, 5)):
         state.add(name, priors[span])
-    state.correct(kalman.innovate(state.gaussian, lambda x: (MEASURED - H @ x, H), R, 1))
+    state.correct(kalman.innovate(state.covariance, MEASURED - H @ MEANS, H, R))
     copy = state.copy()
     yield state
     assert_is(copy, *posterior(STDS))
@@ -64,7 +65,9 @@ def test_a_prediction_is_filterpys_with_the_dense_matrices(state):
     f, lead_in = np.vstack([leading, np.diag(kept)[2:]]), block_diag(axes, np.eye(3))
     noise = lead_in @ np.diag(shares.sum(axis=0) + known) @ lead_in.T
     expected = reference.predict(*state.gaussian, f, noise)
-    state.predict(f @ state.mean, Transition(leading, kept, axes, shares), known)
+    state.predict(
+        f @ state.mean, Transition(leading, kept, axes, shares), shares.sum(axis=0) + known
+    )
     assert_is(state, *expected)
 
 
@@ -79,6 +82,6 @@ def test_a_shear_is_a_linear_map_of_the_errors(state):
 def test_changed_priors_give_what_they_would_have_given_from_the_start(state, factors):
     states, stds = np.array([1, 4]), STDS.copy()
     stds[states] *= factors
-    state.change_priors(states, stds[states] ** 2, MEANS[states])
+    state.change_priors(states, stds[states] ** 2)
     assert_is(state, *posterior(stds))
     assert state.prior_variances == pytest.approx(stds**2)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from filterpy.kalman import ExtendedKalmanFilter, KalmanFilter
 from numpy.testing import assert_allclose
-from scipy.optimize import least_squares
 
 from ekf_localizer.filtering.kalman import Gaussian, propagate, update
 
@@ -15,10 +14,6 @@ def ranges(position):
 
 def ranges_jacobian(position):
     return (position - BEACONS) / ranges(position)[:, None]
-
-
-def against_ranges(measured):
-    return lambda position: (measured - ranges(position), ranges_jacobian(position))
 
 
 def random_covariance(rng, size):
@@ -37,7 +32,7 @@ def test_the_linear_filter_equals_filterpys():
         reference.predict()
         reference.update(measured)
         prior = Gaussian(motion @ belief.mean, propagate(belief.covariance, motion, reference.Q))
-        correction = update(prior, lambda x, z=measured: (z - sensor @ x, sensor), reference.R)
+        correction = update(prior, measured - sensor @ prior.mean, sensor, reference.R)
         belief = correction.posterior
         assert_allclose(belief.mean, reference.x, atol=1e-10)
         assert_allclose(belief.covariance, reference.P, atol=1e-10)
@@ -49,21 +44,10 @@ def test_the_extended_update_equals_filterpys():
     reference = ExtendedKalmanFilter(2, 2)
     reference.x, reference.P = prior
     reference.update(measured, ranges_jacobian, ranges, 0.1 * np.eye(2))
-    posterior = update(prior, against_ranges(measured), 0.1 * np.eye(2)).posterior
+    residual, jacobian = measured - ranges(prior.mean), ranges_jacobian(prior.mean)
+    posterior = update(prior, residual, jacobian, 0.1 * np.eye(2)).posterior
     assert_allclose(posterior.mean, reference.x)
     assert_allclose(posterior.covariance, reference.P, atol=1e-12)
-
-
-def test_iterating_finds_the_most_probable_state():
-    prior, measured = Gaussian(np.array([3.0, 4.0]), np.eye(2)), np.array([2.5, 5.0])
-    best = least_squares(
-        lambda x: np.append(x - prior.mean, (measured - ranges(x)) / 0.1), prior.mean, xtol=1e-14
-    ).x
-    once, iterated = (
-        update(prior, against_ranges(measured), 0.01 * np.eye(2), n).posterior.mean for n in (1, 10)
-    )
-    assert_allclose(iterated, best, atol=1e-4)
-    assert np.linalg.norm(once - best) > 0.1
 
 
 @pytest.mark.parametrize(("estimate", "error_grows"), [(-0.5, True), (0.5, False)])
@@ -71,7 +55,9 @@ def test_a_jacobian_of_the_wrong_sign_drives_the_estimate_away(estimate, error_g
     """A perfect measurement of x², whose slope on the wrong side of 0 points from the truth."""
     truth = 2.0
     prior = Gaussian(np.array([estimate]), np.eye(1))
-    posterior = update(prior, lambda x: (truth**2 - x**2, np.diag(2 * x)), np.eye(1)).posterior
+    posterior = update(
+        prior, truth**2 - prior.mean**2, np.diag(2 * prior.mean), np.eye(1)
+    ).posterior
     assert (abs(posterior.mean[0] - truth) > abs(estimate - truth)) == error_grows
     assert posterior.covariance[0, 0] < 1  # It grows surer either way.
 
@@ -79,5 +65,5 @@ def test_a_jacobian_of_the_wrong_sign_drives_the_estimate_away(estimate, error_g
 def test_the_covariance_stays_positive_under_a_nearly_perfect_sensor():
     belief, sensor = Gaussian(np.zeros(2), 1e6 * np.eye(2)), np.array([[1.0, 1e-3]])
     for _ in range(100):
-        belief = update(belief, lambda x: (-sensor @ x, sensor), np.array([[1e-10]])).posterior
+        belief = update(belief, -sensor @ belief.mean, sensor, np.array([[1e-10]])).posterior
     assert np.linalg.eigvalsh(belief.covariance).min() > 0

@@ -29,8 +29,11 @@ BY_JUMP = np.random.default_rng(0).normal(size=(8, 2))
 
 
 def innovation_of(values):
-    prior = kalman.Gaussian(np.zeros(2), 0.1 * np.eye(2))
-    return kalman.innovate(prior, lambda _: (values, BY_JUMP), np.eye(8), 1)
+    return kalman.innovate(0.1 * np.eye(2), values, BY_JUMP, np.eye(8))
+
+
+def evidence_of(values):
+    return jump_evidence(values, innovation_of(values).information, BY_JUMP, JUMPS, 2)
 
 
 def test_the_evidence_for_a_jump_is_the_ratio_of_two_gaussian_densities():
@@ -42,10 +45,10 @@ def test_the_evidence_for_a_jump_is_the_ratio_of_two_gaussian_densities():
         for variances in (np.zeros(2), *JUMPS)
     ]
     expected = np.subtract(densities[1:], densities[0])
-    assert jump_evidence(innovation, BY_JUMP, JUMPS, 2) == pytest.approx(expected)
+    assert evidence_of(innovation.values) == pytest.approx(expected)
 
 
 def test_one_wild_value_is_no_jump_but_many_that_agree_are():
     for values in 50 * np.eye(8):
-        assert jump_evidence(innovation_of(values), BY_JUMP, JUMPS, 2).max() < 0
-    assert jump_evidence(innovation_of(BY_JUMP @ (6.0, -6.0)), BY_JUMP, JUMPS, 2).max() > 10
+        assert max(evidence_of(values)) < 0
+    assert max(evidence_of(BY_JUMP @ (6.0, -6.0))) > 10

@@ -2,8 +2,7 @@ import numpy as np
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.measurements.association import Candidates, clutter_density
-from ekf_localizer.measurements.posts import Constellation
+from ekf_localizer.measurements.association import Candidates, Constellation, clutter_density
 from ekf_localizer.readings import UNMATCHED, Observations
 
 PLACES = np.array([[4.0, 0.0], [5.0, 1.1], [3.0, -2.5], [-2.0, 3.0], [6.0, 4.0]])

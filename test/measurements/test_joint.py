@@ -16,7 +16,7 @@ TARGETS = POINTS + (0.1, -0.2) + 0.03 * POINTS[:, ::-1] * (-1, 1) + RANDOM.norma
 
 
 def grown(targets):
-    pairings, landmarks = Pairings(COUNT, PRIOR), np.arange(COUNT)[:, None]
+    pairings, landmarks = Pairings(COUNT, PRIOR[:3, :3], 2), np.arange(COUNT)[:, None]
     pairings.pair_up(POINTS, DRIFT, NOISE, CLUTTER, landmarks, targets[:, None].copy(), VARIANCES)
     members = np.zeros(pairings.count, np.int64)
     evidence = pairings.grow(np.array([0]), members)

@@ -68,8 +68,8 @@ def test_deskewed_sightings_are_those_from_the_middle_of_the_sweep(acceleration)
         return VELOCITY * 0.1 * offset + np.multiply(acceleration, (0.1 * offset) ** 2 / 2)
 
     ranges, bearings = sightings([follow_arc(BASE, *motion(at)) for at in OFFSETS]).T.copy()
-    ends = np.array([motion(-0.5), motion(0.5)])
-    ranges, bearings = deskew(ranges, bearings, OFFSETS, np.array(MOUNT), ends)
+    ends = tuple(motion(-0.5)), tuple(motion(0.5))
+    ranges, bearings = deskew(ranges, bearings, OFFSETS, MOUNT, ends)
     # It takes an arc's chord to be as long as the arc: s θ² / 24 is 3 µm here.
     assert np.column_stack([ranges, wrap(bearings)]) == pytest.approx(
         sightings([BASE] * 4), abs=1e-5

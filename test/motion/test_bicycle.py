@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from ekf_localizer.geometry import arc_between, follow_arc
+from ekf_localizer.arcs import arc_between
+from ekf_localizer.geometry import follow_arc
 from ekf_localizer.motion import bicycle
 from test.derivatives import numerical_jacobian
 
@@ -14,11 +15,15 @@ PERFECT = [float(name.endswith("scale")) for name in bicycle.CALIBRATION]
 def travel(speed, yaw_rate, duration, lateral_speed=0.0):
     ahead, turn = speed * duration, yaw_rate * duration
     motion = ahead, lateral_speed * duration, turn
-    return bicycle.Travel(*motion, duration, *motion, ahead * abs(yaw_rate))
+    return bicycle.Travel(motion, duration, motion, ahead * abs(yaw_rate))
+
+
+def true_motion(state, step):
+    return bicycle.true_motion(tuple(state[3:]), step, bicycle.STILL)
 
 
 def moved(state, step):
-    return bicycle.move(state[:3], bicycle.true_motion(state[3:], step))
+    return bicycle.move(tuple(state[:3]), true_motion(state, step))
 
 
 @pytest.mark.parametrize("steering", [0.0, 1e-9, 0.3, -0.5])
@@ -44,8 +49,8 @@ def test_both_jacobians_equal_the_numerical_ones(yaw_rate):
     state[3:] += np.random.default_rng(0).normal(0, 0.05, len(PERFECT)) * (abs(yaw_rate) > 0.1)
     step = travel(1.5, yaw_rate, 0.4, lateral_speed=0.2)
     _, by_pose, by_motion = moved(state, step)
-    by_state = np.hstack([by_pose, by_motion @ bicycle.motion_jacobian(state[3:], step)])
-    motion = np.array(bicycle.true_motion(state[3:], step))
+    by_state = np.hstack([by_pose, by_motion @ bicycle.motion_jacobian(tuple(state[3:]), step)])
+    motion = np.array(true_motion(state, step))
     assert by_state == pytest.approx(
         numerical_jacobian(lambda s: moved(s, step)[0], state), abs=1e-7
     )
@@ -62,7 +67,7 @@ def test_the_arc_between_two_poses_leads_from_one_to_the_other():
 def test_a_cars_yaw_noise_grows_with_speed_from_a_gyros_at_rest():
     def turn_noise(speed, wheelbase):
         variances = bicycle.noise_variances(travel(speed, 0.0, 1.0), wheelbase)
-        return variances[bicycle.NOISES.index("turn_noise"), 2]
+        return variances[bicycle.NOISES.index("turn_noise")]
 
     gyro = turn_noise(0.0, 2.0)
     assert gyro == pytest.approx(bicycle.GYRO_SHARE * turn_noise(0.0, 0.0))

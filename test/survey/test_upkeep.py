@@ -109,5 +109,5 @@ def test_ground_that_has_been_passed_often_takes_fewer_scans_and_the_path_is_as_
 def test_a_leg_does_not_end_before_its_loop_is_closed(monkeypatch):
     monkeypatch.setattr(drive, "LEG_BYTES", 5e5)
     first = next(legs(laps(150.0)[1], START))
-    turned = first.odometer.totals(first.looks[-1].stamp)[2]
+    turned = first.odometer.totals(first.looks[-1].stamp).motion[2]
     assert 1.2 < abs(turned) / math.tau < 3
