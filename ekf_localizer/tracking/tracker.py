@@ -35,6 +35,8 @@ UNKNOWN_TURN_RATE = 0.3
 HEADING_FOUND = 0.5
 HEADING_LOST = 1.0
 """The heading's standard deviations, in radians, at which the bicycle takes and leaves a track."""
+OUTLIER_NIS = 30.0  # Noise alone exceeds it about once in a million measurements.
+LONGEST_WATCH = 2.0  # s unseen, after which the object may truly be far from the prediction
 
 BICYCLE = TrackedBicycle(acceleration_noise=0.25, turn_noise=0.15)
 POINT = ConstantVelocity(acceleration_noise=1.0)
@@ -91,9 +93,11 @@ class Tracker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._belief: _Belief | None = None
+        self._last_fitted: dict[Sensor, float] = {}
+        """The stamp of each sensor's latest measurement, if that was no outlier."""
 
     def add(self, measurement: Measurement) -> TrackPoint:
-        """Correct the track with a measurement, or start it there."""
+        """Correct the track with a measurement, or start it there. Pass over a lone outlier."""
         fit = self.settings.fit
         predicted = self._predict(measurement.stamp)
         prior = predicted or self._unknown(measurement)
@@ -101,9 +105,14 @@ class Tracker:
         is_linear = model is POSITION  # Then its tangent is exact, and far cheaper.
         model = model if is_linear else model.after(prior.model.kinematics)
         correction = correct(prior.state, model, tangent_fit if is_linear else fit, values, noise)
-        posterior = _Belief(prior.stamp, prior.model, correction.posterior)
-        self._belief = self._with_heading(posterior)
         nis = correction.nis if predicted else None
+        unseen = measurement.stamp - self._last_fitted.pop(measurement.sensor, -math.inf)
+        posterior = _Belief(prior.stamp, prior.model, correction.posterior)
+        if nis is None or nis < OUTLIER_NIS:
+            self._last_fitted[measurement.sensor] = measurement.stamp
+        elif unseen < LONGEST_WATCH:
+            posterior = prior
+        self._belief = self._with_heading(posterior)
         return TrackPoint(measurement, posterior.kinematics(fit), nis, len(values))
 
     def skip(self, measurement: Measurement) -> TrackPoint:

@@ -108,6 +108,19 @@ def test_a_radar_alone_finds_an_object_that_turned_back_unseen(choice):
     assert math.dist(corrected[:2], log.truth[-1, :2]) < 3
 
 
+@every_filter
+def test_a_lone_outlier_is_passed_over_but_a_lasting_jump_is_followed(choice):
+    log = observe(weave(), STAMPS)
+    clean = errors(log, choice, skip=20)
+    for line in (100, 151, 200):
+        log.measurements[line].values[0] += 20
+    assert_array_less(errors(log, choice, skip=20), 1.1 * clean)
+    for line in log.measurements[250::2]:
+        line.values[0] += 20
+    end = means(follow(log.measurements, choice, [Sensor.LIDAR]))[-1]
+    assert math.dist(end[:2], log.truth[-1, :2] + (20, 0)) < 3
+
+
 def test_an_unused_sensor_leaves_no_trace():
     measurements = observe(weave(), STAMPS[:60]).measurements
     alone = follow(measurements[1::2], BICYCLE_UKF)
