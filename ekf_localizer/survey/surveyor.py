@@ -31,6 +31,7 @@ from ekf_localizer.survey.result import (
 )
 from ekf_localizer.survey.selection import (
     LEAST_PRESENCE,
+    adopt_strays,
     ids_of,
     keep,
     merge_twins,
@@ -161,7 +162,8 @@ def _lag(draft: _Draft, trusted_clock: str) -> float:
 def _polished(draft: _Draft, existing: LandmarkMap) -> _Draft:
     """Give every sighting its landmark anew, drop what comes and goes, and refine the rest."""
     problem, solution, anchors = draft[:3]
-    solution = relabel(problem, merge_twins(problem, solution, anchors), anchors)
+    solution = merge_twins(problem, adopt_strays(problem, solution), anchors)
+    solution = relabel(problem, solution, anchors)
     known = _from_start(existing, draft.start)
     is_still = presence(problem, solution, describe(problem, solution), known) >= LEAST_PRESENCE
     solution = with_radii(problem, keep(solution, is_still, anchors), anchors)

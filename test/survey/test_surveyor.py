@@ -165,6 +165,11 @@ def test_faults_of_the_robot_do_not_reach_the_map(scenario, fault):
     assert error.extra == 0
 
 
+def test_far_tape_is_mapped_in_a_crowd_that_leaves_no_room_to_follow_it():
+    scenario = make_scenario("crowd", 1)
+    assert map_error(survey_scenario(scenario).landmark_map, scenario.landmark_map).missed == 0
+
+
 def test_a_cheap_lidar_without_intensities_maps_plain_poles():
     scenario = make_scenario("cheap_lidar")
     error = map_error(survey_scenario(scenario).landmark_map, scenario.landmark_map)
