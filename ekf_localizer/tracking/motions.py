@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arcs import chord_ratio, chord_ratio_slope
+from ekf_localizer.arcs import Arc, arc_end
 from ekf_localizer.arrays import Floats, identity
 from ekf_localizer.filtering.nonlinear import Model
 
@@ -83,28 +83,21 @@ class TrackedBicycle(NamedTuple):
         return noise
 
 
-def _move(duration: float, state: Floats) -> Floats:
-    """This is `follow_arc`, for many states at once."""
-    half_turn = state[TURN_RATE] * (duration / 2) + 1e-300  # sin(0) / 0 would be no number.
-    chord: Floats = state[SPEED] * duration * np.sin(half_turn) / half_turn
-    course, end = state[HEADING] + half_turn, state.copy()
-    end[0] += chord * np.cos(course)
-    end[1] += chord * np.sin(course)
-    end[HEADING] = course + half_turn
-    return end
+def _move(duration: float, states: Floats) -> Floats:
+    ends: list[float] = []
+    for x, y, speed, heading, turn_rate in states.reshape(5, -1).T.tolist():
+        x, y, heading = arc_end((x, y, heading), (speed * duration, 0.0, turn_rate * duration))
+        ends += x, y, speed, heading, turn_rate
+    return np.array(ends).reshape(states.shape[::-1]).T
 
 
 def _move_jacobian(duration: float, state: Floats) -> Floats:
-    _, _, speed, heading, turn_rate = state.tolist()
-    turn, distance = turn_rate * duration, speed * duration
-    cos, sin = math.cos(heading + turn / 2), math.sin(heading + turn / 2)
-    ratio, slope = chord_ratio(turn), chord_ratio_slope(turn)
-    jacobian = identity(5).copy()
-    for axis, along, across in ((0, cos, -sin), (1, sin, cos)):
-        jacobian[axis, SPEED] = duration * ratio * along
-        jacobian[axis, HEADING] = distance * ratio * across
-        jacobian[axis, TURN_RATE] = duration * distance * (slope * along + ratio / 2 * across)
-    jacobian[HEADING, TURN_RATE] = duration
+    x, y, speed, heading, turn_rate = state.tolist()
+    arc = Arc((x, y, heading), (speed * duration, 0.0, turn_rate * duration))
+    jacobian, pose = identity(5).copy(), [0, 1, HEADING]
+    jacobian[pose, SPEED] = arc.by_motion((duration, 0.0, 0.0))
+    jacobian[pose, HEADING] = arc.by_start((0.0, 0.0, 1.0))
+    jacobian[pose, TURN_RATE] = arc.by_motion((0.0, 0.0, duration))
     return jacobian
 
 
