@@ -36,7 +36,7 @@ def compiled_modules() -> list[Extension]:
         raise SystemExit(
             f"{NAME} needs the C compiler {compiler}: sudo apt install gcc python3-dev"
         )
-    flags = ["-g0", "-w"] * (os.name == "posix")  # No one reads this C, and it builds faster so.
+    flags = ["-g0", "-w", "-fno-math-errno"] * (os.name == "posix")
     return cythonize(
         [
             Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=flags)

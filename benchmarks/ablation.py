@@ -61,7 +61,9 @@ def switches() -> dict[str, list[Edit]]:
     fixed = "usual[{0!r}] = Prior(usual[{0!r}].mean, 1e-5)\n    if not parameters.wheelbase"
     movement, silent = "localization/movement", "nominal * (level != {}) * factors"
     return {
-        "noise adaptation": [("filtering/blocks", "self.noise.adapted(self._steps)", "self.noise")],
+        "noise adaptation": [
+            ("filtering/blocks", "(self.noise.adapted(", "(self.noise or self.noise.adapted(")
+        ],
         **{
             name: [(bike, "if not parameters.wheelbase", fixed.format(name))]
             for name in bicycle.CALIBRATION
@@ -84,9 +86,9 @@ def switches() -> dict[str, list[Edit]]:
         "invariant lever": [_skipped(correction, "state.shear")],
         "parked Jacobians": [(correction, "if belief.parked_at:", "if False:")],
         "noise at rest": [
-            (correction, "AT_REST if belief.parked else NOISE", "NOISE"),
-            (correction, "if belief.parked and view.was_parked:", "if False:"),
-            (correction, "if belief.parked != view.was_parked:", "if False:"),
+            (correction, "AT_REST if belief.is_parked() else NOISE", "NOISE"),
+            (correction, "if belief.is_parked() and view.was_parked:", "if False:"),
+            (correction, "if belief.is_parked() != view.was_parked:", "if False:"),
         ],
         "lasting distortion": [
             _set("measurements/posts", f"{sensor}_DISTORTION", "(1e-7,) * 4")
@@ -96,12 +98,10 @@ def switches() -> dict[str, list[Edit]]:
         "common error": [_set(correction, "COMMON_WEIGHT", "0.0")],
         "bend": [(forecast, "0.0), 0.75)", "0.0), 0.0)")],
         "clock mixture": [("localization/clocks", "if not sensors:", "if True:")],
-        "arrival times": [("localization/clocks", "age if sensor.is_lidar else None", "None")],
+        "arrival times": [("localization/clocks", "age is not None and sensor.is_lidar", "False")],
         "clock steps": [_skipped(view, "allow_clock_step")],
         "mount doubt": [(forecast, "offsets[row] = chance *", "offsets[row] = 0.0 *")],
-        "outlier weights": [
-            (correction, "    if surprises:", "    surprises = {}\n    if surprises:")
-        ],
+        "outlier weights": [(correction, "innovation.temper_outliers()", "{}")],
         "coarseness test": [_set(view, "DECIDED", "math.inf, math.inf")],
     }
 

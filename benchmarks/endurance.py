@@ -1,6 +1,6 @@
 """A long drive through `Localizer`: memory, accuracy and the covariance, as the hours pass.
 
-python -m benchmarks.endurance [HOURS]
+python -m benchmarks.endurance [SCENARIO [HOURS]]
 """
 
 from __future__ import annotations
@@ -37,8 +37,9 @@ def show(scenario: Scenario, estimates: list[Estimate]) -> None:
     )
 
 
-def main(hours: float) -> None:
-    scenario = replace(make_scenario("cheap_lidar"), duration=3600 * hours + 1)
+def main(name: str = "cheap_lidar", length: str = "24") -> None:
+    hours = float(length)
+    scenario = replace(make_scenario(name), duration=3600 * hours + 1)
     localizer = Localizer(scenario.landmark_map, Parameters(wheelbase=scenario.wheelbase))
     localizer.set_pose(scenario.initial_pose)
     print("| Until | RMSE | Tracking | Least eigenvalue | Peak memory |\n|" + " --- |" * 5)
@@ -57,4 +58,4 @@ def main(hours: float) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 24.0)
+    main(*sys.argv[1:])

@@ -58,7 +58,7 @@ class Scan:
     range_max: float = np.inf
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outlines:
     """What a scan showed of each observed landmark besides its centre."""
 
@@ -78,7 +78,7 @@ class Outlines:
     """The angle between two beams, which is more than the scan's increment if it has empty bins."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Observations:
     """The landmark centres that one sensor saw in one message. There may be none."""
 

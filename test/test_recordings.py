@@ -14,6 +14,7 @@ from benchmarks.accuracy import calibrated
 from benchmarks.recording import GRIDS, NAMES, Recording
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.landmarks.map_file import load_map
+from ekf_localizer.localization import calibration
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.results import State
 from ekf_localizer.motion.bicycle import STILL, Travel
@@ -123,8 +124,9 @@ def test_a_released_calibration_is_where_the_filter_starts_and_is_good_to_6_mm()
     start = recording.parameters.initial_pose
     parameters = replace(load_parameters(path)[0], set_initial_pose=True, initial_pose=start)
     scan = next(reading for reading in recording.readings() if isinstance(reading, Scan))
-    belief = Belief.first(parameters, scan.stamp, Travel(STILL, 0.0, STILL))
-    learnt = belief.with_sensor(Detector(recording.map).detect(scan), parameters).learnt(parameters)
+    belief = Belief(parameters, scan.stamp, Travel(STILL, 0.0, STILL))
+    belief = belief.with_sensor(Detector(recording.map).detect(scan), parameters)
+    learnt = calibration.learnt(belief.state, belief.sensors, parameters)
     assert {name: learnt[name].value for name in values} == pytest.approx(values)
     assert recording.score(recording.drive(parameters)[0]).position_rmse < 0.006
 

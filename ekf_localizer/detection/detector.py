@@ -20,6 +20,7 @@ DEEPEST_STEP = 0.3  # m; however large the landmarks, a step beyond this and the
 JUMP_SIGMAS, LINE_SIGMAS = 5.0, 8.0
 NARROWEST_SURFACE, SURFACE_RADII = 0.5, 2.5
 """What is wider than this many metres, and this many of the largest radius, is no landmark."""
+NOTHING = np.empty(0), np.empty((0, 2)), np.empty(0, np.bool_), np.empty(0, np.int64)
 
 
 class Detector:
@@ -105,7 +106,6 @@ class Detector:
 
 
 def _nothing_in(scan: Scan) -> Observations:
-    none, no_pairs, spacing = np.empty(0), np.empty((0, 2)), abs(scan.angle_increment)
-    outlines = Outlines(no_pairs, none, none, no_pairs, np.empty(0, np.bool_), none, scan, spacing)
-    ids = np.empty(0, np.int64)
+    none, pairs, flags, ids = NOTHING
+    outlines = Outlines(pairs, none, none, pairs, flags, none, scan, abs(scan.angle_increment))
     return Observations(scan.stamp, scan.sensor, scan.mount, none, none, ids, outlines)

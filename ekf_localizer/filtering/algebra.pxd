@@ -5,28 +5,24 @@ from libc.stdint cimport int64_t
 
 ctypedef Py_ssize_t index
 
-@cython.locals(sums=double[:, ::1], factor=double)
-cpdef product(const double[:, :] sparse, const double[:, ::1] dense)
+cdef index LARGE
+
+@cython.locals(factor=double)
+cpdef add_product(double[:, ::1] sums, const double[:, :] left, const double[:, ::1] right)
+cpdef add_dense_product(double[:, ::1] sums, double[:, :] left, double[:, ::1] right)
+cpdef assign(double[:, ::1] target, double factor, const double[:, :] source)
+
+@cython.locals(mean=double)
+cpdef symmetrize(double[:, ::1] square)
 
 @cython.locals(sums=double[:, ::1], rows=double[:, ::1], total=double)
-cpdef sandwich(const double[:, :] sparse, const double[:, ::1] dense)
+cpdef sandwich(const double[:, :] sparse, const double[:, ::1] square)
 
-@cython.locals(sums=double[:, ::1], total=double)
-cpdef add_both_ways(half, const double[:, :] symmetric)
-
-@cython.locals(new=double[:, ::1], rows=double[:, ::1], factor=double, total=double)
-cpdef carried(
-    const double[:, ::1] old, const double[:, :] leading, const double[::1] kept,
-    const double[:, :] axes, const double[:] variances,
-)
-
-@cython.locals(new=double[:, ::1], arms=double[::1], length=double, arm=double)
-cpdef sheared(const double[:, ::1] old, index state, const double[::1] lever)
+@cython.locals(length=double, arm=double)
+cpdef shear(double[:, ::1] square, index state, const double[::1] lever)
 
 @cython.locals(new=double[:, ::1])
 cpdef submatrix(const double[:, ::1] square, const int64_t[::1] kept)
-
-cpdef inverse(matrix)
 
 @cython.locals(size=index, determinant=double, pivot=double, factor=double)
 cpdef double invert(double[:, ::1] matrix) except? -1

@@ -8,29 +8,56 @@ import math
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from scipy.linalg.blas import dgemm
 
 from ekf_localizer.arrays import Floats, Integers
 
+LARGE = 25_000  # multiplications, from which BLAS repays the cost of calling it
 
-def product(sparse: Floats, dense: Floats) -> Floats:
-    """Return the product of two matrices, of which the first is mostly zeros."""
-    assert sparse.shape[1] == dense.shape[0]
-    result = np.zeros((sparse.shape[0], dense.shape[1]))
-    sums = result
-    for row in range(sparse.shape[0]):
-        for inner in range(sparse.shape[1]):
-            factor = sparse[row, inner]
+
+def add_product(sums: Floats, left: Floats, right: Floats) -> None:
+    """Add the product of two matrices. Zeros in the left one cost next to nothing."""
+    assert left.shape[1] == right.shape[0]
+    assert sums.shape[0] == left.shape[0] and sums.shape[1] == right.shape[1]
+    for row in range(left.shape[0]):
+        for inner in range(left.shape[1]):
+            factor = left[row, inner]
             if factor:
-                for column in range(dense.shape[1]):
-                    sums[row, column] += factor * dense[inner, column]
-    return result
+                for column in range(right.shape[1]):
+                    sums[row, column] += factor * right[inner, column]
 
 
-def sandwich(sparse: Floats, dense: Floats) -> Floats:
+def add_dense_product(sums: Floats, left: Floats, right: Floats) -> None:
+    if left.shape[0] * left.shape[1] * right.shape[1] < LARGE:
+        add_product(sums, left, right)
+    else:  # Fortran's order is the transpose of ours, and only in that is `sums` written to.
+        total = np.asarray(sums).T
+        assert total.flags.f_contiguous
+        dgemm(1.0, np.asarray(right).T, np.asarray(left).T, 1.0, total, overwrite_c=True)
+
+
+def assign(target: Floats, factor: float, source: Floats) -> None:
+    assert target.shape[0] == source.shape[0] and target.shape[1] == source.shape[1]
+    for row in range(source.shape[0]):
+        for column in range(source.shape[1]):
+            target[row, column] = factor * source[row, column]
+
+
+def symmetrize(square: Floats) -> None:
+    """Make it the mean of itself and its transpose."""
+    assert square.shape[0] == square.shape[1]
+    for row in range(square.shape[0]):
+        for column in range(row):
+            mean = (square[row, column] + square[column, row]) / 2
+            square[row, column] = square[column, row] = mean
+
+
+def sandwich(sparse: Floats, square: Floats) -> Floats:
     """Return J P Jᵀ for a J of a few rows."""
-    assert dense.shape[0] == dense.shape[1]
+    assert square.shape[0] == square.shape[1] == sparse.shape[1]
     result = np.empty((sparse.shape[0], sparse.shape[0]))
-    sums, rows = result, product(sparse, dense)
+    sums, rows = result, np.zeros((sparse.shape[0], sparse.shape[1]))
+    add_product(rows, sparse, square)
     for row in range(sparse.shape[0]):
         for column in range(row + 1):
             total = 0.0
@@ -40,55 +67,18 @@ def sandwich(sparse: Floats, dense: Floats) -> Floats:
     return result
 
 
-def add_both_ways(half: Floats, symmetric: Floats) -> Floats:
-    """Make `half` the sum of itself, its transpose and `symmetric`, and return it."""
-    sums = half
-    assert sums.shape[0] == sums.shape[1] == symmetric.shape[0] == symmetric.shape[1]
-    for row in range(sums.shape[0]):
-        for column in range(row + 1):
-            total = symmetric[row, column] + sums[row, column] + sums[column, row]
-            sums[row, column] = sums[column, row] = total
-    return half
-
-
-def carried(old: Floats, leading: Floats, kept: Floats, axes: Floats, variances: Floats) -> Floats:
-    """Return F P Fᵀ + L Q Lᵀ for the `old` P, the fields of a `Transition` and a diagonal Q."""
-    count, size = leading.shape[0], leading.shape[1]
-    assert old.shape[1] == kept.shape[0] == variances.shape[0] == size
-    assert axes.shape[0] == axes.shape[1] == count
-    result = np.empty((size, size))
-    new, rows = result, product(leading, old)
-    for row in range(size):
-        factor = kept[row]
-        for column in range(size):
-            new[row, column] = old[row, column] * (factor * kept[column])
-        new[row, row] += variances[row]
-    for row in range(count):
-        for column in range(count, size):
-            new[row, column] = new[column, row] = rows[row, column] * kept[column]
-        for column in range(row + 1):
-            total = 0.0
-            for inner in range(size):
-                total += rows[row, inner] * leading[column, inner]
-            for inner in range(count):
-                total += axes[row, inner] * variances[inner] * axes[column, inner]
-            new[row, column] = new[column, row] = total
-    return result
-
-
-def sheared(old: Floats, state: int, lever: Floats) -> Floats:
-    """Return a covariance after each error has gained `lever` times the error of one `state`."""
+def shear(square: Floats, state: int, lever: Floats) -> None:
+    """Change a covariance as each error gains `lever` times that of a `state`, which gains none."""
     size = lever.shape[0]
-    assert old.shape[0] == old.shape[1] == size and 0 <= state < size
-    result = np.empty((size, size))
-    new, arms = result, np.empty(size)
+    assert square.shape[0] == square.shape[1] == size and 0 <= state < size and not lever[state]
     for row in range(size):
-        arms[row] = old[state, row] + old[state, state] / 2 * lever[row]
-    for row in range(size):
-        length, arm = lever[row], arms[row]
-        for column in range(size):
-            new[row, column] = old[row, column] + (length * arms[column] + arm * lever[column])
-    return result
+        if row != state:
+            arm = square[state, row] + square[state, state] * lever[row]
+            length = lever[row]
+            for column in range(size):
+                square[row, column] += length * square[state, column] + arm * lever[column]
+    for column in range(size):
+        square[state, column] = square[column, state]
 
 
 def submatrix(square: Floats, kept: Integers) -> Floats:
@@ -103,15 +93,8 @@ def submatrix(square: Floats, kept: Integers) -> Floats:
     return result
 
 
-def inverse(matrix: Floats) -> Floats:
-    """Return the inverse of a covariance, or of any matrix that needs no pivoting."""
-    result = matrix.copy()
-    invert(result)
-    return result
-
-
 def invert(matrix: Floats) -> float:
-    """Invert it in place, by Gauss-Jordan elimination, and return its determinant."""
+    """Invert in place a matrix that needs no pivoting, and return its determinant."""
     size, determinant = matrix.shape[0], 1.0
     assert matrix.shape[1] == size
     for step in range(size):
@@ -119,8 +102,9 @@ def invert(matrix: Floats) -> float:
         if not pivot:
             raise LinAlgError("The matrix is singular")
         determinant, matrix[step, step] = determinant * pivot, 1.0
+        factor = 1 / pivot
         for column in range(size):
-            matrix[step, column] /= pivot
+            matrix[step, column] *= factor
         for row in range(size):
             if row != step:
                 factor, matrix[row, step] = matrix[row, step], 0.0

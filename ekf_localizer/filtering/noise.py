@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.filtering.smoother import Smoother
+from ekf_localizer.arrays import Floats
 
 LOWEST, HIGHEST = 0.02, 50.0  # times the nominal standard deviation
 FIRST_WINDOW, LONGEST_WINDOW = 4, 40  # measurements; few at first, to settle quickly
@@ -23,63 +22,6 @@ QUIET = 0.02  # degrees of freedom, below which a trend means nothing
 GIVEN_EVIDENCE = 30.0  # degrees of freedom
 INERTIA = 3.0  # degrees of freedom that vouch for the level as it is
 LARGEST_STEP = 4.0
-
-
-class Transition(NamedTuple):
-    """x' = F x + L w. F is diagonal below its leading rows, and L the identity below its."""
-
-    leading: Floats
-    kept: Floats
-    """The diagonal, with zeros for the leading rows."""
-    axes: Floats
-    """The leading square of L."""
-    shares: Floats
-
-
-class Growth(NamedTuple):
-    """New states J x + w are appended."""
-
-    jacobian: Floats
-    shares: Floats
-
-
-class Selection(NamedTuple):
-    """Only the `kept` ones of `size` states remain."""
-
-    kept: Integers
-    size: int
-
-
-class Update(NamedTuple):
-    """A measurement, whose noises are those of its values."""
-
-    innovation: Floats
-    information: Floats
-    gain: Floats
-    jacobian: Floats
-    shares: Floats
-
-
-Step = Transition | Growth | Selection | Update
-
-
-def weigh_levels(steps: Sequence[Step], levels: int) -> tuple[Floats, Floats]:
-    """Return for each level the noise that the steps show and the noise that the model expects.
-
-    Both are in degrees of freedom. The last step is an update.
-    """
-    assert isinstance(steps[-1], Update)
-    smoother = Smoother(len(steps[-1].gain), levels)
-    for step in reversed(steps):
-        if isinstance(step, Transition):
-            smoother.undo_transition(*step)
-        elif isinstance(step, Update):
-            smoother.undo_update(*step)
-        elif isinstance(step, Growth):
-            smoother.undo_growth(*step)
-        else:
-            smoother.undo_selection(*step)
-    return np.array(smoother.shown), np.maximum(smoother.expected, 0.0)
 
 
 class NoiseLevels(NamedTuple):
@@ -112,10 +54,9 @@ class NoiseLevels(NamedTuple):
         changed[self.spans[name]] = factors.clip(LOWEST**2, HIGHEST**2)
         return self._replace(factors=changed)
 
-    def adapted(self, steps: Sequence[Step]) -> NoiseLevels:
-        """Return the levels after a `window` of measurements."""
+    def adapted(self, shown: Floats, expected: Floats) -> NoiseLevels:
+        """Return the levels after a `window` of measurements, which `weigh_levels` has summed."""
         spans, factors, evidence, trend, window = self
-        shown, expected = weigh_levels(steps, len(factors))
         # While the windows keep pointing one way, older evidence is let go, and the steps grow.
         miss = shown - expected
         trend = TREND_MEMORY * trend + (miss, np.abs(miss))

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 
 from ekf_localizer.arrays import Values
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.sensor import Age
+from ekf_localizer.localization.results import Age
+from ekf_localizer.measurements.range_bearing import SENSOR_VALUES
 
 # A mixture has the weight, mean and standard deviation of each of its Gaussians.
 ODOMETRY_LAGS = {
@@ -33,6 +34,7 @@ SHARPNESS = 3  # Odds to this power follow a clear favourite exactly, and still 
 UNSHOWN_SHARE = 0.38  # of its doubt, by which a latency that seems to be none is allowed for
 CREDIBLE = 0.03  # The probability from which the covariance holds an alternative,
 HELD_WITHIN = 1.45  # within so many standard deviations.
+LATENCY, SWEEP_ERROR = SENSOR_VALUES.index("latency"), SENSOR_VALUES.index("sweep_error")
 
 
 class Lag:
@@ -99,26 +101,30 @@ class _Stamps:
     """What has been learnt of one sensor's stamps."""
 
     def __init__(self, belief: Belief, frame: str, age: "Age | None", trusted_clock: str) -> None:
-        sensor, values = belief.sensors[frame], belief.values_of(frame)
-        variances = belief.variances_of(frame)
+        self.frame = frame
+        self._read(belief, age, trusted_clock)
+
+    def _read(self, belief: Belief, age: "Age | None", trusted_clock: str) -> None:
+        sensor, values = belief.sensor(self.frame), belief.values_of(self.frame)
         # The declared sweep time is taken as right until the drive plainly shows another.
-        declared, error = sensor.last.declared_sweep, values.sweep_error
-        error *= error**4 / (error**4 + (PLAIN**2 * variances.sweep_error) ** 2)
-        values = values._replace(sweep_error=error)
-        self.frame, self.variance = frame, variances.latency
+        declared, square = sensor.last.declared_sweep, values.sweep_error**2
+        doubt = PLAIN**2 * sensor.variance(belief.state, SWEEP_ERROR)
+        values.sweep_error *= square**2 / (square**2 + doubt**2)
+        self.variance = sensor.variance(belief.state, LATENCY)
         self.latency = values.latency + values.head_start(declared)
         self.sweep = abs(values.sweep(declared))
         loose = LOOSE_LIDARS if sensor.is_lidar else LOOSE_DETECTORS
         self.loose_chance = LOOSE_IF_DISTRUSTED if trusted_clock == "odometry" else loose
         # A detector takes what time it likes, so its arrival says nothing.
-        self.age = age if sensor.is_lidar else None
+        self._has_age = age is not None and sensor.is_lidar
+        self._least_age, self._period = age or (0.0, 0.0)
 
     def arrival(self, lag: float, variance: float) -> float:
         """Return how likely the scans' age is, if odometry trails by `lag`."""
-        if self.age is None:
+        if not self._has_age:
             return 1.0
-        delay = self.age.least + self.age.period / 2 + self.latency + lag - self.sweep
-        return _density(DELAYS, delay, variance + (self.age.period / 2) ** 2)
+        delay = self._least_age + self._period / 2 + self.latency + lag - self.sweep
+        return _density(DELAYS, delay, variance + (self._period / 2) ** 2)
 
     def if_loose(self, lag: float) -> float:
         """Return how likely the stamps are to be loose and as they are, given that `lag`."""

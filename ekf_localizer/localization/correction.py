@@ -10,21 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ekf_localizer.arcs import wrapped
-from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.filtering import kalman
+from ekf_localizer.arrays import Floats, Integers, Place, Values
 from ekf_localizer.filtering.blocks import BlockState
-from ekf_localizer.filtering.kalman import Innovation
-from ekf_localizer.filtering.robust import jump_evidence, outlier_variances
-from ekf_localizer.localization.belief import (
-    POSE,
-    SLIP,
-    Belief,
-    Distortion,
-    Misplacement,
-    SensorBlock,
-)
-from ekf_localizer.localization.sensor import AT_REST, DISTORTION, NOISE, SensorValues
-from ekf_localizer.localization.view import JOLT, View
+from ekf_localizer.filtering.innovation import Innovation
+from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.layout import POSE, SLIP, Distortion, Misplacement
+from ekf_localizer.localization.sensor import AT_REST, DISTORTION, NOISE
+from ekf_localizer.localization.view import JOLT, View, first_level
 from ekf_localizer.measurements import posts, range_bearing
 from ekf_localizer.motion import bicycle
 
@@ -37,7 +29,7 @@ JOLTS = JOLT * np.array([[0.002], [0.05], [1.0], [20.0]])
 JOLT_ODDS = (-6.0, -7.0, -8.0, -9.0)
 """their log-odds in any one scan."""
 JOLT_TIME = 0.1  # s; a jolt is a bump, or the start of a slip that would cover it in this time
-UNCALIBRATED = SensorValues(1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+UNCALIBRATED = (1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 class Matched:
@@ -55,13 +47,13 @@ def correct(belief: Belief, view: View, matched: Matched) -> tuple[list[int], fl
     """Fuse the matches. Return which of them were far out, and the NIS."""
     state, distortions = belief.state, _track_distortions(belief, view, matched)
     residuals, jacobian = measurement_model(belief, view, matched)
-    misses, rows, mean = residuals, jacobian, state.mean
+    misses, rows, mean = residuals, jacobian, state.x
     for row in range(distortions.shape[0]):
         misses[row], rows[row, distortions[row]] = misses[row] - mean[distortions[row]], 1.0
-    shares = _shares(state, view, matched.rows, AT_REST if belief.parked else NOISE)
+    shares = _shares(belief, view, matched.rows, AT_REST if belief.is_parked() else NOISE)
     innovation, surprises = update(belief, residuals, jacobian, shares)
     rejected = {row // 2 for row, surprise in surprises.items() if surprise > REJECTION}
-    return sorted(rejected), float(innovation.information.dot(residuals).dot(residuals))
+    return sorted(rejected), innovation.nis()
 
 
 def update(
@@ -69,23 +61,22 @@ def update(
 ) -> tuple[Innovation, dict[int, float]]:
     """Fuse any measurement, allowing for a jolt and for outliers. Return how far out those were."""
     state, noise = belief.state, _noise(shares)
-    innovation = kalman.innovate(state.covariance, residuals, jacobian, noise)
-    evidence = jump_evidence(residuals, innovation.information, jacobian[:, :3], JOLTS, outliers)
+    innovation = Innovation(state.covariance, residuals, jacobian, noise)
+    evidence = innovation.jump_evidence(JOLTS, outliers)
     odds = [shown + JOLT_ODDS[size] for size, shown in enumerate(evidence)]
     if max(odds) > 0:
-        _allow_jolt(belief, JOLTS[odds.index(max(odds))])
-        innovation = kalman.innovate(state.covariance, residuals, jacobian, noise)
-    extra, surprises = outlier_variances(residuals, innovation.information)
+        _allow_jolt(belief, np.asarray(JOLTS)[odds.index(max(odds))])
+        innovation = Innovation(state.covariance, residuals, jacobian, noise)
+    surprises = innovation.temper_outliers()
     if surprises:
-        innovation = innovation.with_noise(np.diag(extra))
-        shares = shares * (1 + extra / noise.diagonal())
-    before = state.mean
+        shares = shares * (1 + np.asarray(innovation.extra) / noise.diagonal())
+    before = state.x
     state.correct(innovation, shares)
     if belief.parked_at is None:
         state.shear(YAW, _turning_lever(state, before))
     elif math.dist(belief.parked_at[:2], belief.pose[:2]) > SETTLED:
         belief.parked_at = belief.pose
-    state.mean[YAW] = wrapped(state.mean.item(YAW))
+    state.x[YAW] = wrapped(state.x[YAW])
     return innovation, surprises
 
 
@@ -97,17 +88,21 @@ def measurement_model(belief: Belief, view: View, matched: Matched) -> tuple[Flo
     places, positions = state.indices(matched.places), matched.positions
     # The pose is that of this scan, whenever that was, and the view has had the rest taken out.
     now, then = belief.values_of(seen.sensor), view.values
-    values = (*now[:2], 0.0, *[now[at] - then[at] for at in range(3, len(now))])
-    viewpoint = np.array([(*belief.pose, *view.velocity, *seen.mount, *values)])
-    points = positions + state.mean[places].reshape(count, 2)
-    residuals, by_view = range_bearing.compare(measured, offsets, points, looks, viewpoint)
+    x, y, yaw = now.moved_from(then)
+    values = now.range_scale, now.range_bias, 0.0, now.sweep_error - then.sweep_error, x, y, yaw
+    viewpoint = _viewpoint(belief.pose, view, values)
+    moved = positions.copy()
+    points = moved
+    for row in range(2 * count):
+        points[row // 2, row % 2] += state.x[places[row]]
+    residuals, by_view = range_bearing.compare(measured, offsets, moved, looks, viewpoint)
     if belief.parked_at:  # Jacobians that followed the estimate would feign a second viewpoint.
-        viewpoint = np.array([(*belief.parked_at, *view.velocity, *seen.mount, *UNCALIBRATED)])
+        viewpoint = _viewpoint(belief.parked_at, view, UNCALIBRATED)
         by_view = range_bearing.compare(measured, offsets, positions, looks, viewpoint)[1]
     jacobian = np.zeros((2 * count, len(state)))
-    rows, slopes, at_place = jacobian, by_view, places
+    rows, slopes = jacobian, by_view
     sensor, latency = (
-        state.start_of(SensorBlock(seen.sensor)),
+        belief.state_of(seen.sensor, "range_scale"),
         belief.state_of(seen.sensor, "latency"),
     )
     for row in range(2 * count):
@@ -118,8 +113,12 @@ def measurement_model(belief: Belief, view: View, matched: Matched) -> tuple[Flo
             ]
         rows[row, latency] = 0.0
         for column in range(2):
-            rows[row, at_place[2 * landmark + column]] = -slopes[landmark, axis, column]
+            rows[row, places[2 * landmark + column]] = -slopes[landmark, axis, column]
     return residuals.ravel(), jacobian
+
+
+def _viewpoint(base: Place, view: View, values: Values) -> Floats:
+    return np.array([base + view.velocity + view.observations.mount + values])
 
 
 def see(belief: Belief, blocks: "Sequence[Distortion | Misplacement]") -> None:
@@ -136,10 +135,10 @@ def forget(belief: Belief, blocks: "Sequence[Distortion | Misplacement]") -> Non
         belief.in_view = {block: None for block in belief.in_view if block not in gone}
 
 
-def _shares(state: BlockState, view: View, rows: Integers, levels: slice) -> Floats:
+def _shares(belief: Belief, view: View, rows: Integers, levels: slice) -> Floats:
     """Return the variance that each of some `levels` of its sensor adds to these sightings."""
-    factors, nominal = state.noise.factors, view.variances[int(levels is DISTORTION)]
-    first = state.noise.spans[SensorBlock(view.observations.sensor)].start + levels.start
+    factors, nominal = belief.state.levels, view.variances[int(levels is DISTORTION)]
+    first = first_level(belief, view) + levels.start
     result = np.zeros((first + nominal.shape[0], 2 * rows.shape[0]))
     shares = result
     for part in range(nominal.shape[0]):
@@ -163,21 +162,21 @@ def _track_distortions(belief: Belief, view: View, matched: Matched) -> Integers
     """Return the states of these sightings' distortions, which are added if they are new."""
     state, frame = belief.state, view.observations.sensor
     blocks = [Distortion(frame, place.landmark) for place in matched.places]
-    lasting = _shares(state, view, matched.rows, DISTORTION)
+    lasting = _shares(belief, view, matched.rows, DISTORTION)
     new = [block for block in blocks if block not in state.spans]
     if new:
         is_new = np.array([block not in state.spans for block in blocks]).repeat(2)
         covariance = _noise(lasting[:, is_new])
         # What is noise under way stays the same for as long as the vehicle stands.
-        if belief.parked and view.was_parked:
-            covariance += _noise(_shares(state, view, matched.rows, NOISE)[:, is_new])
+        if belief.is_parked() and view.was_parked:
+            covariance += _noise(_shares(belief, view, matched.rows, NOISE)[:, is_new])
         state.grow(new, covariance, lasting[:, is_new])
     see(belief, blocks)
     result = state.indices(blocks)
-    if belief.parked != view.was_parked:
-        state.loosen(result, _noise(_shares(state, view, matched.rows, NOISE)))
-    state.stationary = state.stationary.copy()
-    states, shares, stationary, factors = result, lasting, state.stationary, state.noise.factors
+    if belief.is_parked() != view.was_parked:
+        state.loosen(result, _noise(_shares(belief, view, matched.rows, NOISE)))
+    state.own_stationary()
+    states, shares, stationary, factors = result, lasting, state.stationary, state.levels
     for level in range(shares.shape[0]):
         for value in range(shares.shape[1]):
             stationary[level, states[value]] = shares[level, value] / factors[level]
@@ -211,7 +210,7 @@ def _turning_lever(state: BlockState, before: Floats) -> Floats:
     The invariant EKF carries the covariance along so. A doubt about how far round a post the
     vehicle is then stays one about that post, which no sighting of it can seem to settle.
     """
-    result, mean = np.zeros(before.shape[0]), state.mean
+    result, mean = np.zeros(before.shape[0]), state.x
     lever = result
     for name, span in state.spans.items():
         if type(name) is Misplacement or name == POSE:

@@ -13,7 +13,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.local_map import STEADY_SIGHTINGS, LocalMap, Track
 from ekf_localizer.localization.view import View
-from ekf_localizer.measurements.association import Constellation
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.measurements.posts import named_landmarks
 from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.motion.odometer import Odometer

@@ -13,9 +13,10 @@ from ekf_localizer.arcs import wrapped
 from ekf_localizer.arrays import Floats, Place
 from ekf_localizer.filtering.algebra import invert, sandwich, widen
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.belief import ODOMETRY, Belief
+from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.clocks import HELD_WITHIN, Lag
-from ekf_localizer.localization.movement import Move, no_shares
+from ekf_localizer.localization.layout import ODOMETRY
+from ekf_localizer.localization.movement import Move
 from ekf_localizer.localization.prediction import add_to_column
 from ekf_localizer.motion import bicycle
 from ekf_localizer.motion.odometer import Odometer
@@ -34,8 +35,8 @@ class Forecast:
     def __init__(self, belief: Belief, lag: Lag, parameters: Parameters) -> None:
         self.belief = belief
         self._lag, self._wheelbase = lag, parameters.wheelbase
-        ahead, left, turn = mount_doubt(belief, parameters)
-        common = belief.common_error or belief.wall_error
+        ahead, left, turn = mount_doubt(self.belief, parameters)
+        common = self.belief.common_error or self.belief.wall_error
         self._own_frame_variances = ahead + common, left + common, turn
         self._covariance_stamp = -math.inf
 
@@ -49,7 +50,9 @@ class Forecast:
 
     def _spread(self, move: Move, time: float) -> Floats:
         belief, arc, steady = self.belief, move.arc(), move.velocity(time)
-        by_state = move.end_jacobian(arc)
+        table = np.zeros((3 + belief.state.levels.shape[0], belief.state.x.shape[0]))
+        by_state = table[:3]
+        move.fill_end_jacobian(by_state, arc)
         # What is unknown of a latency cancels where the lag shares it with the scan's time.
         for sensor, exactness in self._lag.exactness.items():
             slope, latency = (
@@ -57,8 +60,8 @@ class Forecast:
                 belief.state_of(sensor, "latency"),
             )
             add_to_column(by_state, latency, slope, arc.by_motion(steady))
-        result = sandwich(by_state, belief.state.covariance)
-        covariance, noise, own = result, move.noise(no_shares()), self._own_frame_variances
+        result = sandwich(by_state, belief.state.p)
+        covariance, noise, own = result, move.noise(table[3:]), self._own_frame_variances
         _add_doubt(covariance, arc.by_motion((1.0, 0.0, 0.0)), noise[0] + own[0])
         _add_doubt(covariance, arc.by_motion((0.0, 1.0, 0.0)), noise[1] + own[1])
         _add_doubt(covariance, arc.by_motion((0.0, 0.0, 1.0)), noise[2] + own[2])
@@ -87,7 +90,8 @@ def mount_doubt(belief: Belief, parameters: Parameters) -> Place:
     A vehicle that seems to crab, or to turn about another point, may only have its sensor elsewhere
     than TF says. The more surely it does, the more that goes for the offsets not yet shown, too.
     """
-    mean, covariance = belief.state[ODOMETRY], belief.state.covariance_of(ODOMETRY)
+    first = belief.state.start_of(ODOMETRY)
+    mean, covariance = belief.state.x[first:], belief.state.p[first:, first:]
     tables, offsets = np.zeros((2, 4, 3)), [mean[_OFFSETS[0]], mean[_OFFSETS[1]], mean[_OFFSETS[2]]]
     if abs(offsets[0] - parameters.rear_axle_offset) < abs(offsets[0]):
         offsets[0] -= parameters.rear_axle_offset

@@ -6,8 +6,9 @@ import numpy as np
 
 from ekf_localizer.arrays import Integers
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import POSE, Belief, Misplacement
+from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.correction import Matched, correct, forget, see
+from ekf_localizer.localization.layout import POSE, Misplacement
 from ekf_localizer.localization.priors import learn_map_error, widen_motion_priors
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.view import View, look, match, note_outcome

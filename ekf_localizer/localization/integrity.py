@@ -71,6 +71,8 @@ class Habit:
     matches: float = 0.0
     seconds: float = 0.0
     """For how long those two have been learnt."""
+    unusual: float = 0.0
+    """By how much the last scan fell shorter than that."""
     has_matched: bool = False
     audited_at: float = -math.inf
 
@@ -105,7 +107,7 @@ class Integrity:
         self.is_compared = odds >= CONFIRMED
         """Whether its rivals have been looked at, since it was given or last went unsupported."""
         self.has_slumped = False
-        """Whether the last scan left unusual room for a rival, or looked as if shifted."""
+        """Whether the last two scans left unusual room for a rival, or the last looked shifted."""
         self._fits = False
         """Whether the pose explains most of what the last scan showed."""
         self._is_explained = False
@@ -142,7 +144,8 @@ class Integrity:
         unusual = max(seen.shortfall - habit.shortfall, 0.0)
         absent = self._absent(result, seen, visibility, habit, now)
         is_shifted = min(len(absent or ()), seen.strays) >= max(2, matches / 3)
-        self.has_slumped = is_shifted or unusual > LEAD + MATCH * matches / 2
+        self.has_slumped = is_shifted or min(unusual, habit.unusual) > LEAD + MATCH * matches / 2
+        habit.unusual = unusual
 
         weight = seconds / MEMORY
         evidence = weight * walls.evidence + self._for_landmarks(seen, unusual, weight)
@@ -215,10 +218,11 @@ def _not_where_named(result: ScanResult, landmark_map: LandmarkMap) -> set[int]:
     observations = result.observations
     if result.points is None or observations.outlines:
         return set()
-    rows = np.flatnonzero(observations.ids != NO_ID)
-    named = np.array(
-        [landmark_map.index_of_id[id_] for id_ in observations.ids[rows].tolist()], int
-    )
-    gaps = np.linalg.norm(result.points[rows] - landmark_map.positions[named], axis=1)
-    allowed = FAR_FROM_ID + FAR_FROM_ID_PER_METRE * observations.ranges[rows]
-    return set(named[gaps > allowed].tolist())
+    misplaced, points, ranges = set(), result.points.tolist(), observations.ranges.tolist()
+    for id_, point, distance in zip(observations.ids.tolist(), points, ranges, strict=True):
+        if id_ != NO_ID:
+            index = landmark_map.index_of_id[id_]
+            gap = math.dist(point, landmark_map.landmarks[index][1:3])
+            if gap > FAR_FROM_ID + FAR_FROM_ID_PER_METRE * distance:
+                misplaced.add(index)
+    return misplaced

@@ -15,8 +15,9 @@ from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex, as_pair
 from ekf_localizer.filtering.kalman import FIXED
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.localization.belief import POSE, Belief, Distortion, Misplacement
+from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.correction import Matched, correct, forget, measurement_model, see
+from ekf_localizer.localization.layout import POSE, Distortion, Misplacement
 from ekf_localizer.localization.prediction import predict
 from ekf_localizer.localization.view import View, look, match, note_outcome, sighting_variances
 from ekf_localizer.measurements.joint import GATE

@@ -12,7 +12,8 @@ from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import GYRO, ODOMETRY
+from ekf_localizer.localization import calibration
+from ekf_localizer.localization.layout import GYRO, ODOMETRY
 from ekf_localizer.localization.movement import is_gyro_faulty, twist
 from ekf_localizer.localization.results import (
     UNKNOWN_ID,
@@ -54,7 +55,7 @@ class Localizer:
         self._parameters = parameters
         self._given: tuple[Pose, Floats] | None = None
         self._detectors: dict[str, Detector] = {}
-        self._last_scans: dict[str, tuple[float, object, int]] = {}
+        self._last_scans: dict[str, Scan] = {}
         self._results: deque[ScanResult] = deque(maxlen=KEPT_RESULTS)
         self._dropped: Counter[str] = Counter()
         self._recent = (0.0, 0.0, 0.0)
@@ -149,7 +150,8 @@ class Localizer:
         if self._supervisor is None:
             return {}
         timeline = self._supervisor.timeline
-        learnt, has_gyro = timeline.belief.learnt(self._parameters), timeline.odometer.gyro
+        belief, has_gyro = timeline.belief, timeline.odometer.gyro
+        learnt = calibration.learnt(belief.state, belief.sensors, self._parameters)
         return {name: it for name, it in learnt.items() if has_gyro or not name.startswith(GYRO)}
 
     def statistics(self) -> Statistics:
@@ -176,21 +178,20 @@ class Localizer:
         while result := supervisor.timeline.advance():
             placed = supervisor.timeline.matching
             self._results.append(result if placed else result._replace(points=None))
-            count = int(np.count_nonzero(result.landmarks != UNMATCHED))
-            seen, matches, nis = (MEMORY * total for total in self._recent)
-            self._recent = seen + len(result.landmarks), matches + count, nis + result.nis
+            count = len(result.landmarks) - result.landmarks.tolist().count(UNMATCHED)
+            seen, matches, nis = self._recent
+            seen, matches = MEMORY * seen + len(result.landmarks), MEMORY * matches + count
+            self._recent = seen, matches, MEMORY * nis + result.nis
             supervisor.review(result)
 
     def _is_echo(self, scan: Scan) -> bool:
         """Tell whether a scan holds only the further echoes of beams that another one has."""
-        returns = int(np.count_nonzero(np.isfinite(scan.ranges)))
-        beams = scan.mount, scan.angle_min, scan.angle_increment
-        for sensor, (stamp, other_beams, other_returns) in self._last_scans.items():
-            apart = abs(scan.stamp - stamp)
-            is_twin = apart == 0 if sensor == scan.sensor else apart < LONGEST_SWEEP
-            if is_twin and beams == other_beams and 2 * returns < other_returns:
+        for other in self._last_scans.values():
+            apart = abs(scan.stamp - other.stamp)
+            is_twin = apart == 0 if other.sensor == scan.sensor else apart < LONGEST_SWEEP
+            if is_twin and _beams(scan) == _beams(other) and 2 * _returns(scan) < _returns(other):
                 return True
-        self._last_scans[scan.sensor] = scan.stamp, beams, returns
+        self._last_scans[scan.sensor] = scan
         return False
 
     def _with_trusted_ids(self, seen: Observations) -> Observations:
@@ -203,6 +204,14 @@ class Localizer:
             if not kept[-1]:
                 self._dropped[UNKNOWN_ID if is_unknown else "moved landmark"] += 1
         return seen.only(kept)
+
+
+def _beams(scan: Scan) -> tuple[Pose, float, float]:
+    return scan.mount, scan.angle_min, scan.angle_increment
+
+
+def _returns(scan: Scan) -> int:
+    return int(np.count_nonzero(np.isfinite(scan.ranges)))
 
 
 def _sensible(covariance: Floats | None) -> Floats:

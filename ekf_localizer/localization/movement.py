@@ -6,11 +6,11 @@ import numpy as np
 
 from ekf_localizer.arcs import Arc, scaled
 from ekf_localizer.arrays import Floats, Motion, Values
-from ekf_localizer.filtering import kalman
 from ekf_localizer.filtering.algebra import sandwich
 from ekf_localizer.filtering.blocks import BlockState
-from ekf_localizer.filtering.robust import outlier_variances
-from ekf_localizer.localization.belief import GYRO, SURPRISE, Belief
+from ekf_localizer.filtering.innovation import Innovation
+from ekf_localizer.localization.belief import SURPRISE, Belief
+from ekf_localizer.localization.layout import GYRO
 from ekf_localizer.motion.bicycle import (
     CALIBRATION,
     NOISE_AXES,
@@ -45,8 +45,10 @@ class Move:
 
     def __init__(self, belief: Belief, odometer: Odometer, time: float, wheelbase: float) -> None:
         self._belief, self._odometer, self._wheelbase = belief, odometer, wheelbase
+        self._measure(self._belief, self._odometer, time)
+
+    def _measure(self, belief: Belief, odometer: Odometer, time: float) -> None:
         self._state = belief.state
-        self._mean = self._state.mean
         self.seconds, self.totals = time - belief.time, odometer.totals(time)
         self.travel = travel_between(belief.totals, self.totals)
         self.motion = self.by_wheels = self._corrected(self.travel, self.seconds)
@@ -60,7 +62,7 @@ class Move:
             self.motion = ahead, left, turn + self.gyro_weight * (self.gyro.angle - turn)
 
     def arc(self) -> Arc:
-        return Arc((self._mean[0], self._mean[1], self._mean[2]), self.motion)
+        return Arc(self._belief.base(), self.motion)
 
     def velocity(self, time: float) -> Motion:
         """Return the base's true velocity at any time, without odometry's noise."""
@@ -68,8 +70,12 @@ class Move:
 
     def jacobian(self, of_wheels: float, of_gyro: float) -> Floats:
         """Return the motion's by the state, with these weights on the two accounts of the turn."""
-        result = np.zeros((3, self._mean.shape[0]))
-        rows, slopes = result, motion_jacobian(self._calibration(), self.travel)
+        result = np.zeros((3, len(self._state)))
+        self._fill_jacobian(result, of_wheels, of_gyro)
+        return result
+
+    def _fill_jacobian(self, rows: Floats, of_wheels: float, of_gyro: float) -> None:
+        slopes = motion_jacobian(self._calibration(), self.travel)
         for axis in range(3):
             weight = of_wheels if axis == TURN else 1.0
             rows[axis, SLIP_AT + axis] = weight * self.seconds
@@ -78,14 +84,13 @@ class Move:
         if self.gyro is not None:
             for value, slope in enumerate(self.gyro.jacobian):
                 rows[TURN, GYRO_AT + value] = of_gyro * slope
-            if self._belief.parked:
-                result[TURN, GYRO_LATENCY_AT] = 0.0
-        return result
+            if self._belief.is_parked():
+                latency = GYRO_LATENCY_AT
+                rows[TURN, latency] = 0.0
 
-    def end_jacobian(self, arc: Arc) -> Floats:
-        """Return the Jacobian of the arc's end by the state."""
-        result = self.jacobian(1 - self.gyro_weight, self.gyro_weight)
-        rows = result
+    def fill_end_jacobian(self, rows: Floats, arc: Arc) -> None:
+        """Write the Jacobian of the arc's end by the state into three rows of zeros."""
+        self._fill_jacobian(rows, 1 - self.gyro_weight, self.gyro_weight)
         if self._holds_turn_errors():
             at = self._state.start_of(TURN_ERRORS)
             rows[TURN, at], rows[TURN, at + 1] = 1 - self.gyro_weight, self.gyro_weight
@@ -94,7 +99,6 @@ class Move:
             if at < SLIP_AT:
                 change = arc.by_start((at == 0, at == 1, at == 2))
             rows[0, at], rows[1, at], rows[2, at] = change
-        return result
 
     def noise(self, shares: Floats) -> Motion:
         """Return the motion's variances. Put what each level adds in three columns of `shares`."""
@@ -104,7 +108,7 @@ class Move:
 
     def weighed_noise(self, shares: Floats, of_wheels: float, of_gyro: float) -> Motion:
         """The same, with these weights on the variances of the two accounts of the turn."""
-        factors, unseen = self._state.noise.factors, self.travel.unseen()
+        factors, unseen = self._state.levels, self.travel.unseen()
         totals = [unseen[0], unseen[1], of_wheels * unseen[2]]
         for level, nominal in enumerate(noise_variances(self.travel, self._wheelbase)):
             axis = NOISE_AXES[level]
@@ -125,11 +129,11 @@ class Move:
         return self.gyro is not None and TURN_ERRORS in self._state.spans
 
     def _calibration(self) -> Values:
-        x = self._mean[ODOMETRY_AT:GYRO_AT]
+        x = self._state.x[ODOMETRY_AT:GYRO_AT]
         return x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8]
 
     def _corrected(self, travel: Travel, seconds: float) -> Motion:
-        slip = self._mean[SLIP_AT], self._mean[SLIP_AT + 1], self._mean[SLIP_AT + 2]
+        slip = self._state.x[SLIP_AT], self._state.x[SLIP_AT + 1], self._state.x[SLIP_AT + 2]
         return true_motion(self._calibration(), travel, scaled(slip, seconds))
 
 
@@ -152,7 +156,10 @@ def twist(
 def is_parked(belief: Belief, odometer: Odometer, wheelbase: float) -> bool:
     """Judge by the motion with its learnt bias and slip, so that landmarks have the last say."""
     move = Move(belief, odometer, belief.time - PARKED_TIME, wheelbase)
-    allowed, covariance = PARKED_TIME * (3.0 if belief.parked else 1.0), belief.state.covariance
+    allowed, covariance = (
+        PARKED_TIME * (3.0 if belief.is_parked() else 1.0),
+        belief.state.covariance,
+    )
     ahead, left, turn = move.by_wheels
     if math.hypot(ahead, left) >= allowed * PARKED_SPEED:
         return False
@@ -173,20 +180,21 @@ def compare_turns(state: BlockState, move: Move) -> None:
     gap, variances = np.array([move.gyro.angle - move.by_wheels[2]]), move.turn_variances()
     jacobian = move.jacobian(not is_gyro_faulty(state), -1.0)[TURN:]
     jacobian[0, GYRO_LATENCY_AT] = 0.0  # A lasting slip of the wheels would pass for one.
-    spread = sandwich(jacobian, state.covariance) + sum(variances)
-    tail = 1 + outlier_variances(gap, 1 / spread)[0].item() / sum(variances)
+    alone = Innovation(state.covariance, gap, jacobian, np.array([[sum(variances)]]))
+    alone.temper_outliers()
+    tail = 1 + alone.extra[0] / sum(variances)
     of_wheels, of_gyro = no_shares(), no_shares()
     move.weighed_noise(of_wheels, tail, 0.0)
     move.weighed_noise(of_gyro, 0.0, tail)
     shares = np.array([of_wheels[:, TURN], of_gyro[:, TURN]]).T
     state.grow([TURN_ERRORS], tail * np.diag(variances), shares)
     rows = np.concatenate((jacobian, [(1.0, -1.0)]), axis=1)
-    state.correct(kalman.innovate(state.covariance, gap, rows, np.zeros((1, 1))))
+    state.correct(Innovation(state.covariance, gap, rows, np.zeros((1, 1))))
 
 
 def is_gyro_faulty(state: BlockState) -> bool:
     """One so poor has errors that last, as from a wrong sign, so it may not teach the wheels."""
-    return bool(state.noise.factors[GYRO_LEVEL] > FAULTY_LEVEL**2)
+    return bool(state.levels[GYRO_LEVEL] > FAULTY_LEVEL**2)
 
 
 def gyro_latency(state: BlockState) -> float:

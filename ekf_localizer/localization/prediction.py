@@ -7,8 +7,9 @@ import numpy as np
 from ekf_localizer.arcs import Arc, wrapped
 from ekf_localizer.arrays import Floats, Place
 from ekf_localizer.filtering.blocks import BlockState
-from ekf_localizer.filtering.noise import Transition
-from ekf_localizer.localization.belief import GYRO, POSE, SLIP, Belief
+from ekf_localizer.filtering.steps import Transition
+from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.layout import GYRO, POSE, SLIP
 from ekf_localizer.localization.movement import (
     GYRO_LATENCY_AT,
     TURN_ERRORS,
@@ -56,20 +57,23 @@ def _step(
         compare_turns(state, move)
         move = Move(belief, odometer, time, wheelbase)
     arc = move.arc()
-    by_state = move.end_jacobian(arc)
+    step = Transition(3, state.x.shape[0], state.levels.shape[0])
+    by_state = step.leading
+    move.fill_end_jacobian(by_state, arc)
     # A latency shifts both ends of the step, so it shows only where the velocity changes.
-    if belief.clock is not None and not belief.parked:
+    if belief.clock is not None and not belief.is_parked():
+        gyro_latency = GYRO_LATENCY_AT
         ahead = odometer.velocity_change(belief.time, time, 0)
         left = odometer.velocity_change(belief.time, time, 1)
         turn = (1 - move.gyro_weight) * odometer.velocity_change(belief.time, time, 2)
-        change = arc.by_motion((ahead, left, turn + by_state.item(2, GYRO_LATENCY_AT)))
+        change = arc.by_motion((ahead, left, turn + by_state[2, gyro_latency]))
         add_to_column(by_state, belief.state_of(belief.clock, "latency"), -1.0, change)
     if clock is not None and clock != belief.clock:
         velocity = arc.by_motion(move.velocity(time))
         add_to_column(by_state, belief.state_of(clock, "latency"), -1.0, velocity)
         if belief.clock is not None:
             add_to_column(by_state, belief.state_of(belief.clock, "latency"), 1.0, velocity)
-    _advance(state, move, arc, by_state, belief.parked)
+    _advance(state, move, arc, step, belief.is_parked())
     if TURN_ERRORS in state.spans:
         state.drop([TURN_ERRORS])
     belief.time, belief.totals, belief.clock = time, move.totals, clock
@@ -81,21 +85,19 @@ def add_to_column(jacobian: Floats, state: int, factor: float, change: Place) ->
     jacobian[2, state] += factor * change[2]
 
 
-def _advance(state: BlockState, move: Move, arc: Arc, by_state: Floats, is_parked: bool) -> None:
+def _advance(state: BlockState, move: Move, arc: Arc, step: Transition, is_parked: bool) -> None:
     """Take the pose to the arc's end, while slip fades, distortions renew and the rest drift."""
-    moved, factors, stationary = state.mean.copy(), state.noise.factors, state.stationary
-    covariance, priors, drift_rates = state.covariance, state.prior_variances, state.drift_rates
-    step = Transition(
-        by_state, np.ones(len(moved)), np.empty((3, 3)), np.zeros(state.stationary.shape)
-    )
-    mean, variances, (_, kept, axes, shares) = moved, np.zeros(len(moved)), step
+    moved, factors, stationary = state.mean.copy(), state.levels, state.stationary
+    mean, kept, axes, variances, shares = moved, step.kept, step.axes, step.variances, step.shares
 
     new_view = math.hypot(arc.end[0] - mean[0], arc.end[1] - mean[1]) / DISTORTION_DISTANCE
     new_view += abs(move.motion[2]) / DISTORTION_TURN
     lasting = 1.0 if is_parked else math.exp(-new_view)
     for at in range(mean.shape[0]):
-        if covariance[at, at] < priors[at]:
-            variances[at] = drift_rates[at] * abs(move.travel.duration)
+        _, prior_variance, drift_rate = state.prior_of(at)
+        kept[at] = 1.0
+        if state.p[at, at] < prior_variance:
+            variances[at] = drift_rate * abs(move.travel.duration)
         for level in range(stationary.shape[0]):
             if stationary[level, at]:
                 shares[level, at] = stationary[level, at] * factors[level] * (1 - lasting**2)
@@ -119,4 +121,4 @@ def _advance(state: BlockState, move: Move, arc: Arc, by_state: Floats, is_parke
         )
         shares[grip, slip] = (1 - fading**2) * factors[grip] * rate**2
         variances[slip] += shares[grip, slip]
-    state.predict(moved, step, variances)
+    state.predict(moved, step)

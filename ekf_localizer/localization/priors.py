@@ -5,14 +5,8 @@ import math
 import numpy as np
 
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import (
-    ODOMETRY,
-    SURPRISE,
-    USUAL_MAP_ERROR,
-    Belief,
-    MapError,
-    Misplacement,
-)
+from ekf_localizer.localization.belief import SURPRISE, Belief
+from ekf_localizer.localization.layout import ODOMETRY, USUAL_MAP_ERROR, MapError, Misplacement
 from ekf_localizer.localization.movement import GYRO_LATENCY_AT
 
 USUAL_FREEDOM = 0.05  # degrees of freedom that vouch for `USUAL_MAP_ERROR`
@@ -30,15 +24,16 @@ def learn_map_error(belief: Belief, known: LandmarkMap, leaving: int) -> None:
     So many of the blocks in view are `leaving`.
     """
     state, (variance, squares, freedom, _) = belief.state, belief.map_error
-    mean, covariance, priors = state.mean, state.covariance, state.prior_variances
+    mean, covariance = state.x, state.p
     blocks, all_squares, evidence = [], squares, freedom
     for age, block in enumerate(belief.in_view):
         if isinstance(block, Misplacement):
             blocks.append(block)
             first = state.start_of(block)
             for at in range(first, first + 2):
-                share = variance / priors[at]  # The rest is the `std` that the map states.
-                shown = share * (1 - covariance[at, at] / priors[at])
+                prior = state.prior_of(at)[1]
+                share = variance / prior  # The rest is the `std` that the map states.
+                shown = share * (1 - covariance[at, at] / prior)
                 all_squares += min((share * mean[at]) ** 2, WORST_SQUARE * variance * shown)
                 evidence += shown
         if age < leaving:
@@ -58,14 +53,13 @@ def widen_motion_priors(belief: Belief) -> None:
     Most vehicles have small errors and a few have huge ones, which no one Gaussian allows for.
     """
     state, seconds, worst, highest = belief.state, belief.totals.duration, -1, SURPRISE**2
-    mean, covariance, drift_rates = state.mean, state.covariance, state.drift_rates
-    assumed, priors = state.prior_means, state.prior_variances
     for at in range(state.start_of(ODOMETRY), GYRO_LATENCY_AT):  # That is too far from linear.
-        shown, drifted = 1 - covariance[at, at] / priors[at], drift_rates[at] * seconds / priors[at]
-        surprise = (mean[at] - assumed[at]) ** 2 / (priors[at] * max(shown + drifted, LEAST_SHOWN))
+        assumed, prior, drift_rate = state.prior_of(at)
+        shown, drifted = 1 - state.p[at, at] / prior, drift_rate * seconds / prior
+        surprise = (state.x[at] - assumed) ** 2 / (prior * max(shown + drifted, LEAST_SHOWN))
         # Only a value that has as good as stayed constant can have its past weighed anew.
         if shown > drifted and surprise > highest:
             worst, highest = at, surprise
     if worst >= 0:  # Only one at a time is sure to leave the covariance positive.
-        state.change_priors(np.array([worst]), np.array([WIDENING * priors[worst]]))
+        state.change_priors(np.array([worst]), WIDENING * state.prior_variances[[worst]])
         state.restart_levels(state.noise)

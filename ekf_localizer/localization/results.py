@@ -60,6 +60,14 @@ class ScanResult(NamedTuple):
     """On a map with walls, the scan's returns in the sensor's frame, as `View.beams` has them."""
 
 
+class Age(NamedTuple):
+    """How long after their stamps a sensor's promptest messages arrive."""
+
+    least: float
+    """By the newest odometry's stamp, which may itself be as old as"""
+    period: float
+
+
 class Learnt(NamedTuple):
     """One calibration value or noise level, as the filter has it now."""
 

@@ -13,12 +13,8 @@ from ekf_localizer.localization.finder import Finder
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.localization.wall_correction import WallMap
-from ekf_localizer.measurements.association import (
-    Candidates,
-    Constellation,
-    clutter_density,
-    in_own_frame,
-)
+from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.measurements.posts import named_landmarks, nominal_variances
 from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.measurements.walls import Verdict, WallErrors, witnesses
@@ -94,7 +90,7 @@ def landmark_evidence(
         variances = nominal_variances(seen).sum(axis=(0, 1))
         constellation = Constellation.of(seen, variances, named_landmarks(seen, known))
         clutter = clutter_density(len(seen), constellation.ranges, visibility.view.farthest)
-        candidates = Candidates.around(constellation, base, known, clutter, NOISE_LEVELS[1] ** 2)
+        candidates = Candidates(constellation, base, known, clutter, NOISE_LEVELS[1] ** 2)
         matches, evidence = candidates.associate(in_own_frame(covariance, base.yaw))
     evidence = min(evidence, MOST_FROM_A_LANDMARK * np.count_nonzero(matches != UNMATCHED))
     return evidence - absence_objection(visibility, known, base, covariance, matches)

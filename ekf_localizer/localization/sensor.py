@@ -1,15 +1,14 @@
-"""What the filter knows of one sensor: its calibration's priors, and its habits."""
-
-from __future__ import annotations
-
-from typing import NamedTuple
+"""What the filter knows of one sensor: its calibration's priors, and its habits. Compiled."""
 
 import numpy as np
 
+from ekf_localizer.arrays import Floats, Place
+from ekf_localizer.filtering.blocks import BlockState
 from ekf_localizer.filtering.kalman import FIXED, Prior
 from ekf_localizer.geometry import Pose
+from ekf_localizer.localization.layout import SensorBlock
 from ekf_localizer.measurements.posts import PARTS
-from ekf_localizer.measurements.range_bearing import NEAREST, SENSOR_VALUES
+from ekf_localizer.measurements.range_bearing import NEAREST
 from ekf_localizer.measurements.walls import WallErrors
 from ekf_localizer.readings import Observations
 
@@ -20,7 +19,7 @@ FIRST_BEATS = 8  # intervals that show the rhythm of the stamps
 OFF_BEAT, LEAST_OFF_BEAT = 5.0, 0.002  # usual jitters, and s
 MOST_BEATS = 3  # After a longer silence, the beat is lost.
 
-NOISE, DISTORTION, AT_REST = (slice(n * len(PARTS), (n + 1) * len(PARTS)) for n in range(3))
+NOISE, DISTORTION, AT_REST = [slice(n * len(PARTS), (n + 1) * len(PARTS)) for n in range(3)]
 """A sensor's levels. At rest the beams hit the same spots each time, so less noise is new."""
 
 LIDAR_PRIORS = {
@@ -46,16 +45,17 @@ FURTHER_MOUNT = {
 """The first mount defines the base frame, so only a further one can be seen to be off."""
 
 
-class SensorValues(NamedTuple):
+class SensorValues:
     """A sensor's block of the state. Its `latency` is that of the middle of the declared sweep."""
 
-    range_scale: float
-    range_bias: float
-    latency: float
-    sweep_error: float
-    forward_offset: float
-    sideways_offset: float
-    yaw_offset: float
+    def __init__(self, block: Floats) -> None:
+        self.read(block)
+
+    def read(self, block: Floats) -> "SensorValues":
+        """Take the `SENSOR_VALUES`."""
+        self.range_scale, self.range_bias, self.latency = block[0], block[1], block[2]
+        self.sweep_error, self.offset = block[3], (block[4], block[5], block[6])
+        return self
 
     def sweep(self, declared: float) -> float:
         """Return the seconds from first to last beam: negative where the array runs back."""
@@ -77,65 +77,69 @@ class SensorValues(NamedTuple):
         ranges = np.maximum(seen.ranges - self.range_bias, NEAREST) / self.range_scale
         return seen.revised(seen.mount, ranges, seen.bearings)
 
+    def moved_from(self, earlier: "SensorValues") -> Place:
+        """Return the change in the mount's offset."""
+        x, y, yaw = earlier.offset
+        return self.offset[0] - x, self.offset[1] - y, self.offset[2] - yaw
+
     def mount(self, given: Pose) -> Pose:
         x, y, yaw = given
-        return Pose(x + self.forward_offset, y + self.sideways_offset, yaw + self.yaw_offset)
+        return Pose(x + self.offset[0], y + self.offset[1], yaw + self.offset[2])
 
 
-assert SensorValues._fields == SENSOR_VALUES
+class Sensor:
+    def __init__(self, first: Observations, is_further: bool) -> None:
+        self.block, self.is_further = SensorBlock(first.sensor), is_further
+        self.last, self.is_lidar = first, first.outlines is not None
+        """Its latest message."""
+        self.is_frozen = False
+        """Whether it has repeated one scan while the vehicle moved."""
+        self.clutter, self.reach = 1.0, 1.0
+        """How many observations in a scan usually match nothing, and the farthest so far."""
+        self.wall_share, self.wall_errors = 0.9, WallErrors()
+        """How many of its beams usually end on walls, and how far off those are."""
+        self.coarseness = 0.0
+        """The log-odds so far that it is far noisier than its levels say."""
+        self._period = self._jitter = self._beats = 0.0
 
+    def copy(self) -> "Sensor":
+        twin = Sensor.__new__(Sensor)
+        twin.block, twin.is_further, twin.last = self.block, self.is_further, self.last
+        twin.is_lidar, twin.is_frozen, twin.coarseness = (
+            self.is_lidar,
+            self.is_frozen,
+            self.coarseness,
+        )
+        twin.clutter, twin.reach = self.clutter, self.reach
+        twin.wall_share, twin.wall_errors = self.wall_share, self.wall_errors
+        twin._period, twin._jitter, twin._beats = self._period, self._jitter, self._beats
+        return twin
 
-class Age(NamedTuple):
-    """How long after their stamps a sensor's promptest messages arrive."""
+    def values(self, state: BlockState) -> SensorValues:
+        first, values = state.start_of(self.block), SensorValues.__new__(SensorValues)
+        return values.read(state.x[first:])
 
-    least: float
-    """By the newest odometry's stamp, which may itself be as old as"""
-    period: float
+    def variance(self, state: BlockState, value: int) -> float:
+        """Return that of one of the `SENSOR_VALUES`."""
+        at = state.start_of(self.block) + value
+        return float(state.p[at, at])
 
+    def clock_step(self, interval: float) -> float:
+        """Learn the rhythm of the stamps, and return by about how much the clock has stepped.
 
-class Rhythm(NamedTuple):
-    """A lidar turns steadily, so a stamp off the beat says that its clock has stepped."""
-
-    period: float = 0.0
-    jitter: float = 0.0
-    beats: int = 0
-
-    def after(self, interval: float) -> tuple[Rhythm, float]:
-        """Return the rhythm after this interval, and by about how much the clock stepped in it."""
-        period, jitter, beats = self
+        A lidar turns steadily, so a stamp off the beat says that it has.
+        """
+        period, has_rhythm = self._period, self._beats > FIRST_BEATS
         count = max(round(interval / period), 1) if period else 1
-        if interval <= 0 or (count > MOST_BEATS and beats > FIRST_BEATS):
-            return self, 0.0
-        miss, weight = interval / count - period, max(1 / (beats + 1), HABIT)
-        usual = OFF_BEAT * jitter + LEAST_OFF_BEAT
-        is_step = beats > FIRST_BEATS and abs(miss) > usual
+        if interval <= 0 or (count > MOST_BEATS and has_rhythm):
+            return 0.0
+        miss, weight = interval / count - period, max(1 / (self._beats + 1), HABIT)
+        usual = OFF_BEAT * self._jitter + LEAST_OFF_BEAT
+        is_step = has_rhythm and abs(miss) > usual
         miss = min(max(miss, -usual), usual) if is_step else miss
-        jitter += weight * (abs(miss) - jitter) * bool(beats)
-        return Rhythm(period + weight * miss, jitter, beats + 1), (interval - period) * is_step
-
-
-class Sensor(NamedTuple):
-    """Immutable, so that a rewind takes back what a scan changed."""
-
-    last: Observations
-    """Its latest message."""
-    is_further: bool
-    rhythm: Rhythm = Rhythm()
-    is_frozen: bool = False
-    """Whether it has repeated one scan while the vehicle moved."""
-    clutter: float = 1.0
-    """How many observations in a scan usually match nothing."""
-    reach: float = 1.0
-    """The farthest that it has seen."""
-    wall_share: float = 0.9
-    """How many of its beams usually end on walls."""
-    wall_errors: WallErrors = WallErrors()
-    coarseness: float = 0.0
-    """The log-odds so far that it is far noisier than its levels say."""
-
-    @property
-    def is_lidar(self) -> bool:
-        return self.last.outlines is not None
+        self._jitter += weight * (abs(miss) - self._jitter) if self._beats else 0.0
+        self._period, self._beats = period + weight * miss, self._beats + 1
+        return interval - period if is_step and self.is_lidar else 0.0
 
     @property
     def priors(self) -> dict[str, Prior]:

@@ -6,12 +6,11 @@ import math
 from collections import defaultdict, deque
 
 import numpy as np
-from scipy.special import expit
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.kalman import Gaussian, propagate
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.belief import POSE, Belief
+from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.integrity import (
     AUDIT_PERIOD,
     CONFIRMED,
@@ -20,6 +19,7 @@ from ekf_localizer.localization.integrity import (
     Integrity,
     is_strained,
 )
+from ekf_localizer.localization.layout import POSE
 from ekf_localizer.localization.map_faults import MapFaults
 from ekf_localizer.localization.results import ScanResult, State
 from ekf_localizer.localization.rivals import Rivals, landmark_evidence, wall_verdict
@@ -93,7 +93,8 @@ class Supervisor:
         self._is_adrift |= variance > self.timeline.parameters.max_position_std**2
         state, odds = self.state, self._integrity.odds
         self._is_adrift &= state is State.LOST
-        if doubt := 1.0 if state is State.LOST else expit(-odds) * (odds < 0):
+        if state is State.LOST or odds < 0:
+            doubt = 1.0 if state is State.LOST else 1 / (1 + math.exp(odds))
             covariance = covariance + doubt * self._anywhere
         return pose, covariance, state
 

@@ -1,26 +1,22 @@
-"""Readings in the order of their times, whatever the order of their arrival."""
-
-from __future__ import annotations
+"""Readings in the order of their times, whatever the order of their arrival. Compiled."""
 
 import math
-from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass
-from operator import attrgetter
 
 import numpy as np
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization import calibration
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.clocks import odometry_lag
 from ekf_localizer.localization.forecast import Forecast
 from ekf_localizer.localization.fusion import fuse
 from ekf_localizer.localization.movement import gyro_latency
 from ekf_localizer.localization.prediction import LONGEST_STEP, predict
-from ekf_localizer.localization.results import REPEATED_SCAN, ScanResult
-from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP, Age
+from ekf_localizer.localization.results import REPEATED_SCAN, Age, ScanResult
+from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP
 from ekf_localizer.localization.wall_correction import WallMap
 from ekf_localizer.motion.odometer import LONGEST_PERIOD, Odometer
 from ekf_localizer.parameters.definitions import Parameters
@@ -29,16 +25,14 @@ from ekf_localizer.readings import Gyro, Observations, Odometry
 WINDOW = 1.0  # s: how far a stamp may lie behind the newest odometry
 HISTORY = WINDOW + LARGEST_LATENCY
 SLOWING = 0.002  # s by which a sensor's messages may come later with each one
-SAME_TIME = 1e-6  # s
+FORESIGHT = 0.01  # s for which the newest odometry's velocity holds, so that a scan need not wait
 MOST_WAITING = 200  # scans
 
 
-@dataclass
 class _Event:
-    time: float
-    observations: Observations
-    after: Belief | None = None
-    reported: bool = False
+    def __init__(self, time: float, observations: Observations) -> None:
+        self.time, self.observations, self.reported = time, observations, False
+        self.after: Belief | None = None
 
 
 class Timeline:
@@ -47,7 +41,7 @@ class Timeline:
     def __init__(
         self,
         landmark_map: LandmarkMap,
-        wall_map: WallMap | None,
+        wall_map: "WallMap | None",
         parameters: Parameters,
         first: Odometry,
     ) -> None:
@@ -60,7 +54,7 @@ class Timeline:
         self.odometer.add(first)
         self.now = first.stamp
         """The newest odometry stamp."""
-        self._origin = Belief.first(parameters, self.now, self.odometer.totals(self.now))
+        self._origin = Belief(parameters, self.now, self.odometer.totals(self.now))
         self._ages: dict[str, Age] = {}
         self._events: list[_Event] = []
         self._applied = 0
@@ -68,8 +62,11 @@ class Timeline:
 
     @property
     def belief(self) -> Belief:
-        """The belief after the last scan that has been applied."""
-        return (self._events[self._applied - 1].after if self._applied else None) or self._origin
+        return self._latest()
+
+    def _latest(self) -> Belief:
+        """Return the belief after the last scan that has been applied."""
+        return (self._event(self._applied - 1).after if self._applied else None) or self._origin
 
     def add_odometry(self, odometry: Odometry) -> bool:
         """Take a reading, and tell whether it is the newest."""
@@ -109,14 +106,15 @@ class Timeline:
         period = min(self.odometer.silence_around(self.now), LONGEST_STEP)
         self._ages[sensor] = Age(min(self.now - stamp, least), period)
         time = (
-            self.belief.with_sensor(observations, self.parameters)
+            self._latest()
+            .with_sensor(observations, self.parameters)
             .values_of(sensor)
             .middle(observations)
         )
         # A change in the learnt latency must not reorder one sensor's scans.
         place = self._place(time)
         for index in reversed(range(len(self._events))):
-            other = self._events[index].observations
+            other = self._event(index).observations
             if other.sensor != sensor:
                 continue
             if other.stamp < stamp:
@@ -130,12 +128,12 @@ class Timeline:
         self._events.insert(place, _Event(time, observations))
         self._rewind(place)
 
-    def advance(self) -> ScanResult | None:
+    def advance(self) -> "ScanResult | None":
         """Apply the scans that the odometry covers, up to the first that has not been reported."""
         while self._applied < len(self._events):
-            event = self._events[self._applied]
+            event = self._event(self._applied)
             seen = event.observations
-            belief = self.belief.with_sensor(seen, self.parameters)
+            belief = self._latest().with_sensor(seen, self.parameters)
             values = belief.values_of(seen.sensor)
             time = values.middle(seen)
             if time + abs(values.sweep(seen.declared_sweep)) / 2 > self._covered_until(belief):
@@ -160,9 +158,9 @@ class Timeline:
 
     def estimate(self) -> tuple[Pose, Floats]:
         """Return the pose and its covariance at the newest odometry."""
-        forecast = self._forecast or self._forecast_from(self.belief)
+        forecast = self._forecast or self._forecast_from(self._latest())
         if self.now - forecast.belief.time > 2 * LONGEST_STEP:
-            steps = (self.now - forecast.belief.time) // LONGEST_STEP - 1
+            steps = math.floor((self.now - forecast.belief.time) / LONGEST_STEP) - 1
             time = forecast.belief.time + steps * LONGEST_STEP
             forecast = self._forecast_from(self._predicted(forecast.belief, time))
             self._forget_old()
@@ -170,7 +168,7 @@ class Timeline:
         return forecast.at(self.now, self.odometer)
 
     def place(
-        self, pose: Pose, covariance: Floats, time: float, belief: Belief | None = None
+        self, pose: Pose, covariance: Floats, time: float, belief: "Belief | None" = None
     ) -> None:
         """Put the vehicle at `pose` at a recent `time`, and match from there on.
 
@@ -187,7 +185,7 @@ class Timeline:
 
     def retune(self, parameters: Parameters) -> None:
         retuned = self.belief.copy()
-        retuned.retune(self.parameters, parameters)
+        calibration.retune(retuned.state, retuned.sensors, self.parameters, parameters)
         retuned.follow_clock(self.belief, self.odometer)
         self._begin_at(retuned)
         self.parameters = parameters
@@ -195,10 +193,10 @@ class Timeline:
     def _covered_until(self, belief: Belief) -> float:
         """Return up to when the motion is known. A gyro is waited for, but not for long."""
         covered = self.now
-        if gyro := self.odometer.gyro:
-            gyro_time = gyro.stamps[-1] - gyro_latency(belief.state)
+        if self.odometer.gyro is not None:
+            gyro_time = self.odometer.gyro.newest() - gyro_latency(belief.state)
             covered = min(covered, gyro_time if gyro_time > covered - LONGEST_PERIOD else covered)
-        return covered + SAME_TIME
+        return covered + FORESIGHT
 
     def _forecast_from(self, belief: Belief) -> Forecast:
         lag = odometry_lag(belief, self._ages, self.parameters.trusted_clock)
@@ -214,7 +212,13 @@ class Timeline:
         self._origin, self._applied, self._forecast = belief, 0, None
 
     def _place(self, time: float) -> int:
-        return bisect_right(self._events, time, key=attrgetter("time"))
+        place = len(self._events)
+        while place and self._event(place - 1).time > time:
+            place -= 1
+        return place
+
+    def _event(self, place: int) -> _Event:
+        return self._events[place]
 
     def _rewind(self, place: int) -> None:
         if place < self._applied:
@@ -223,10 +227,10 @@ class Timeline:
     def _forget_old(self) -> None:
         """Let go of what no late reading can change any more."""
         horizon = self.now - HISTORY
-        while self._applied and self._events[0].time < horizon:
+        while self._applied and self._event(0).time < horizon:
             self._origin = self._events.pop(0).after or self._origin
             self._applied -= 1
-        is_idle = not self._events or self._events[0].time > horizon
+        is_idle = not self._events or self._event(0).time > horizon
         if is_idle and not self._applied and self._origin.time < horizon - HISTORY:
             self._origin = self._predicted(self._origin, horizon)
         self.odometer.forget_before(min(self._origin.time, horizon) - LONGEST_SWEEP)

@@ -1,23 +1,19 @@
 """One scan as the filter takes it: timed, de-skewed, and matched to a map. Compiled."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from ekf_localizer.arrays import Ends, Floats, Integers, Motion
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import Belief, SensorBlock
+from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.layout import SensorBlock
 from ekf_localizer.localization.movement import Move, is_parked
 from ekf_localizer.localization.prediction import allow_clock_step, predict
 from ekf_localizer.localization.sensor import DISTORTION, HABIT, SensorValues
 from ekf_localizer.measurements import pieces, posts
-from ekf_localizer.measurements.association import (
-    Candidates,
-    Constellation,
-    clutter_density,
-    in_own_frame,
-)
+from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.measurements.range_bearing import Sweep, deskew
 from ekf_localizer.motion.bicycle import STILL
 from ekf_localizer.motion.odometer import Odometer
@@ -25,6 +21,7 @@ from ekf_localizer.readings import UNMATCHED, Observations
 
 JOLT = np.array([0.1, 0.1, 0.05]) ** 2  # m, m, rad: a skid or a bump, which odometry misses
 JOLT_ODDS = -8.0  # log
+NO_POINTS = np.zeros((0, 2))
 LEAST_CLUTTER = 0.05
 COARSER = 5.0**2  # The variance of a sensor that is far noisier than assumed, over that assumed.
 DECIDED = 10.0, -100.0  # The log-odds at which it is taken to be so, and not to be.
@@ -48,7 +45,7 @@ class View:
 
     def beams(self) -> Floats:
         """Return the scan's returns, calibrated and de-skewed: rows of x, y and sweep offset."""
-        seen, (scale, bias) = self.observations, self.values[:2]
+        seen, scale, bias = self.observations, self.values.range_scale, self.values.range_bias
         if seen.outlines is None:
             return np.zeros((0, 3))
         sweep = Sweep(seen.mount, self._ends or (STILL, STILL))
@@ -56,6 +53,8 @@ class View:
 
     def points(self, belief: Belief) -> Floats:
         """Return where the observations lie in the map."""
+        if not len(self.ranged):
+            return NO_POINTS
         ranges, bearings = self.ranged.ranges, self.ranged.bearings
         x, y, yaw = belief.pose.compose(self.ranged.mount)
         result = np.empty((ranges.shape[0], 2))
@@ -68,30 +67,26 @@ class View:
 
 def look(belief: Belief, seen: Observations, odometer: Odometer, wheelbase: float) -> View:
     """Carry the belief to the middle of a sweep, and return what was seen as if all at once."""
-    frame, sensor, values = seen.sensor, belief.sensors[seen.sensor], belief.values_of(seen.sensor)
+    frame, values = seen.sensor, belief.values_of(seen.sensor)
+    sensor = belief.own_sensor(frame)
     predict(belief, odometer, values.middle(seen), wheelbase, frame)
-    rhythm, clock_step = sensor.rhythm.after(seen.stamp - sensor.last.stamp)
-    if clock_step and sensor.is_lidar:
+    clock_step = sensor.clock_step(seen.stamp - sensor.last.stamp)
+    if clock_step:
         allow_clock_step(belief, frame, clock_step, odometer)
-    was_parked, parked = belief.parked, is_parked(belief, odometer, wheelbase)
+    was_parked, parked = belief.is_parked(), is_parked(belief, odometer, wheelbase)
     belief.parked_at = (belief.parked_at or belief.pose) if parked else None
-    is_frozen = (sensor.is_frozen or not parked) and _repeats(seen, sensor.last)
-    reach = max(sensor.reach, max(seen.ranges.tolist(), default=0.0))
-    belief.note(frame, last=seen, rhythm=rhythm, is_frozen=is_frozen, reach=reach)
+    sensor.is_frozen = (sensor.is_frozen or not parked) and _repeats(seen, sensor.last)
+    sensor.last = seen
+    for distance in seen.ranges.tolist():
+        sensor.reach = max(sensor.reach, distance)
     if parked:
         return View(seen, values, STILL, None, was_parked)
-
-    def motion_in(seconds: float) -> Motion:
-        return Move(belief, odometer, belief.time + seconds, wheelbase).motion
-
-    ends = sweep_ends(values.sweep(seen.declared_sweep), motion_in) if seen.outlines else None
+    ends, half = None, values.sweep(seen.declared_sweep) / 2
+    if sensor.is_lidar:
+        first = Move(belief, odometer, belief.time - half, wheelbase).motion
+        ends = first, Move(belief, odometer, belief.time + half, wheelbase).motion
     velocity = Move(belief, odometer, belief.time, wheelbase).velocity(belief.time)
     return View(seen, values, velocity, ends, was_parked)
-
-
-def sweep_ends(sweep: float, motion: "Callable[[float], Motion]") -> Ends:
-    """Return the base's motion from mid-sweep to the first and the last beam, given it for any."""
-    return motion(-sweep / 2), motion(sweep / 2)
 
 
 def deskewed(seen: Observations, values: SensorValues, ends: "Ends | None") -> Observations:
@@ -105,9 +100,21 @@ def deskewed(seen: Observations, values: SensorValues, ends: "Ends | None") -> O
 
 def sighting_variances(belief: Belief, view: View) -> Floats:
     """Return the (n, 2) variances of the ranges and bearings: their noise and their distortion."""
-    factors = belief.state.noise.of(SensorBlock(view.observations.sensor))[: len(posts.NOISES)]
-    variances: Floats = factors.dot(view.variances.reshape(len(factors), -1)).reshape(-1, 2)
-    return variances
+    nominal, parts = view.variances, len(posts.PARTS)
+    first, result = first_level(belief, view), np.zeros((nominal.shape[2], 2))
+    variances, factors = result, belief.state.levels
+    for level in range(2 * parts):
+        kind, part = level // parts, level % parts
+        for row in range(nominal.shape[2]):
+            for axis in range(2):
+                variances[row, axis] += factors[first + level] * nominal[kind, part, row, axis]
+    return result
+
+
+def first_level(belief: Belief, view: View) -> int:
+    """Return where the noise levels of a view's sensor begin."""
+    first: int = belief.state.noise.spans[belief.sensor(view.observations.sensor).block].start
+    return first
 
 
 def match(
@@ -121,25 +128,27 @@ def match(
 
     One with an id is that landmark wherever it lies. The others may show that the pose was jolted.
     """
-    seen, base = view.ranged, belief.pose
-    sensor, doubts = belief.sensors[seen.sensor], belief.variances_of(seen.sensor)
+    seen, state, base = view.ranged, belief.state, belief.base()
+    sensor = belief.sensor(seen.sensor)
+    scale, bias, _, sweep, ahead, left, turn = [sensor.variance(state, at) for at in range(7)]
     named, variances = posts.named_landmarks(seen, known), sighting_variances(belief, view)
-    shared = doubts.range_scale**0.5, doubts.range_bias**0.5, doubts.sweep_error**0.5
+    shared = math.sqrt(scale), math.sqrt(bias), math.sqrt(sweep)
     constellation = Constellation.of(seen, variances, named, shared, view.velocity)
     clutter = clutter_density(max(sensor.clutter, LEAST_CLUTTER), seen.ranges, sensor.reach)
-    candidates = Candidates.around(constellation, base, known, clutter, map_variance)
-    covariance = in_own_frame(pose_covariance, base.yaw)
-    for axis, of_mount in enumerate(doubts[4:]):
-        covariance[axis, axis] += of_mount
+    candidates = Candidates(constellation, base, known, clutter, map_variance)
+    covariance = in_own_frame(pose_covariance, base[2])
+    own = covariance
+    own[0, 0], own[1, 1], own[2, 2] = own[0, 0] + ahead, own[1, 1] + left, own[2, 2] + turn
     matches, evidence = candidates.associate(covariance)
 
     coarseness = 0.0
     if not sensor.is_lidar and sensor.coarseness > DECIDED[1]:  # A scan shows its own noise.
         noisier = constellation._replace(noise=COARSER * constellation.noise)
-        coarseness = candidates._replace(constellation=noisier).associate(covariance)[1] - evidence
+        coarser = Candidates(noisier, base, known, clutter, map_variance)
+        coarseness = coarser.associate(covariance)[1] - evidence
     if matches.tolist().count(UNMATCHED) >= max(2, len(matches) / 2.0):
-        jolted = candidates.associate(covariance + np.diag(JOLT))
-        matches = jolted.matches if jolted.evidence + JOLT_ODDS > evidence else matches
+        jolted, if_jolted = candidates.associate(covariance + np.diag(JOLT))
+        matches = jolted if if_jolted + JOLT_ODDS > evidence else matches
     if max(named.tolist()) > UNMATCHED:
         landmarks = np.where(named > UNMATCHED, named, matches).tolist()
         # Two that are taken for one landmark cannot both be right.
@@ -149,15 +158,15 @@ def match(
 
 def note_outcome(belief: Belief, frame: str, matches: Integers, coarseness: float) -> None:
     """Keep a sensor's usual clutter, and raise its noise once it has proved far higher."""
-    sensor, strays = belief.sensors[frame], matches.tolist().count(UNMATCHED)
+    sensor, strays = belief.own_sensor(frame), matches.tolist().count(UNMATCHED)
     coarseness += sensor.coarseness
     if coarseness > DECIDED[0]:
         noise, coarseness = belief.state.noise, 0.0
         factors = COARSER * noise.of(SensorBlock(frame))
         factors[DISTORTION] /= COARSER
         belief.state.restart_levels(noise.with_factors(SensorBlock(frame), factors))
-    clutter = sensor.clutter + HABIT * (strays - sensor.clutter)
-    belief.note(frame, clutter=clutter, coarseness=coarseness)
+    sensor.clutter += HABIT * (strays - sensor.clutter)
+    sensor.coarseness = coarseness
 
 
 def _repeats(seen: Observations, last: Observations) -> bool:

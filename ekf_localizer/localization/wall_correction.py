@@ -10,12 +10,13 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from ekf_localizer.arcs import wrapped
-from ekf_localizer.arrays import Floats, Integers, as_complex
-from ekf_localizer.filtering.algebra import invert, product, sandwich
+from ekf_localizer.arrays import Floats, Integers, Place, as_complex
+from ekf_localizer.filtering.algebra import add_product, invert, sandwich
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.localization.belief import Belief, WallDistortion
+from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.correction import COMMON_WEIGHT, update
+from ekf_localizer.localization.layout import WallDistortion
 from ekf_localizer.localization.sensor import HABIT
 from ekf_localizer.localization.view import View
 from ekf_localizer.measurements.walls import Fit, WallErrors, Walls, witnesses
@@ -44,20 +45,14 @@ def correct_by_walls(belief: Belief, view: View, beams: Floats, wall_map: WallMa
     """Fuse these rows of `View.beams`, and learn from them how well beams and walls agree."""
     if len(beams) < LEAST_BEAMS:
         return
-    frame = view.observations.sensor
-    sensor, (place, by_state) = belief.sensors[frame], _sensor_pose(belief, view)
-    fit = _fit(
-        belief, view, beams, wall_map, place, sandwich(by_state[:3], belief.state.covariance)
-    )
-    usual = sensor.wall_share + HABIT * (fit.share - sensor.wall_share)
+    sensor, fit = belief.own_sensor(view.observations.sensor), _fit(belief, view, beams, wall_map)
+    sensor.wall_share += HABIT * (fit.share - sensor.wall_share)
     if fit.share * len(beams) < LEAST_BEAMS:
-        belief.note(frame, wall_share=usual)
         return
-    _fuse(belief, view, fit)
+    _fuse(belief, view, fit, sensor.wall_errors.piece + fit.stated)
     beam, piece = map(_followed, sensor.wall_errors, fit.errors)
-    errors = WallErrors(beam, max(piece, LEAST_PIECE_ERROR))
-    belief.note(frame, wall_share=usual, wall_errors=errors)
-    common = COMMON_SHARE**2 * (errors.piece + fit.stated)
+    sensor.wall_errors = WallErrors(beam, max(piece, LEAST_PIECE_ERROR))
+    common = COMMON_SHARE**2 * (sensor.wall_errors.piece + fit.stated)
     belief.wall_error += COMMON_WEIGHT * (common - belief.wall_error)
 
 
@@ -75,12 +70,14 @@ def clear_of(beams: Floats, seen: Observations, matches: Integers) -> Floats:
     return clear
 
 
-def _fit(
-    belief: Belief, view: View, beams: Floats, wall_map: WallMap, sensor: Pose, covariance: Floats
-) -> Fit:
+def _fit(belief: Belief, view: View, beams: Floats, wall_map: WallMap) -> Fit:
     """Fit from where the sensor is expected and, if that goes badly, from places nearby."""
-    habits, walls = belief.sensors[view.observations.sensor], wall_map.walls
-    (x, y, yaw), (ahead, left, turn), errors = belief.pose, view.velocity, habits.wall_errors
+    habits, walls = belief.sensor(view.observations.sensor), wall_map.walls
+    by_state = np.zeros((3, belief.state.x.shape[0]))
+    sensor = Pose._make(_sensor_pose(belief, view, by_state))
+    covariance, errors = sandwich(by_state, belief.state.p), habits.wall_errors
+    x, y, yaw = belief.base()
+    ahead, left, turn = view.velocity
     east = math.cos(yaw) * ahead - math.sin(yaw) * left + turn * (y - sensor.y)
     north = math.sin(yaw) * ahead + math.cos(yaw) * left + turn * (sensor.x - x)
     fit = walls.fit(beams, sensor, covariance, errors, (east, north, turn))
@@ -99,41 +96,37 @@ def _fit(
     return fit
 
 
-def _fuse(belief: Belief, view: View, fit: Fit) -> None:
+def _fuse(belief: Belief, view: View, fit: Fit, piece_error: float) -> None:
     state, frame, count = belief.state, view.observations.sensor, len(fit.pull)
     block = WallDistortion(frame)
-    noise, distortion, at_rest = range(
-        state.noise.spans[block].start, state.noise.spans[block].stop
-    )
+    noise = state.noise.spans[block].start
+    distortion, at_rest = noise + 1, noise + 2
     if block not in state.spans:
-        state.grow([block], np.eye(count) * state.noise.factors[distortion])
-        state.stationary = state.stationary.copy()
-        state.stationary[distortion, state.spans[block]] = 1.0
-    shares, level = np.zeros((at_rest + 1, count)), at_rest if belief.parked else noise
-    shares[level] = state.noise.factors[level]
+        state.grow([block], np.eye(count) * state.levels[distortion])
+        for row in range(count):
+            state.stationary[distortion, state.start_of(block) + row] = 1.0
+    shares, level = np.zeros((at_rest + 1, count)), at_rest if belief.is_parked() else noise
+    shares[level] = state.levels[level]
 
     # The state holds the distortion in units of this scan's own doubt, which changes with the view.
-    piece, information = (
-        belief.sensors[frame].wall_errors.piece + fit.stated,
-        fit.information.copy(),
-    )
+    information = fit.information.copy()
     firm, doubt, pull = information, fit.information.copy(), fit.pull
     for row in range(count):
-        loosest = 1 / (piece * LARGEST_DISTORTION[row] ** 2)
+        loosest = 1 / (piece_error * LARGEST_DISTORTION[row] ** 2)
         firm[row, row] += 1e-9 * loosest
         doubt[row, row] += loosest
     invert(doubt)
 
     # How each unknown of the fit follows from the state. The range's scale and bias do not: walls
     # were mostly mapped with them.
-    (x, y, yaw), by_state = _sensor_pose(belief, view)
-    slopes, mean, first = by_state, state.mean, state.start_of(block)
-    sweep = belief.state_of(frame, "sweep_error")
+    slopes, jacobian = np.zeros((count, state.x.shape[0])), np.zeros((count, state.x.shape[0]))
+    x, y, yaw = _sensor_pose(belief, view, slopes)
+    first, sweep = state.start_of(block), belief.state_of(frame, "sweep_error")
     moved = [x - fit.sensor.x, y - fit.sensor.y, wrapped(yaw - fit.sensor.yaw), 0.0, 0.0, 0.0]
-    moved[count - 1], slopes[count - 1, sweep] = mean[sweep] - view.values.sweep_error, 1.0
+    moved[count - 1], slopes[count - 1, sweep] = state.x[sweep] - view.values.sweep_error, 1.0
     for row in range(count):
         slopes[row, first + row] = math.sqrt(doubt[row, row])
-        moved[row] += slopes[row, first + row] * mean[first + row]
+        moved[row] += slopes[row, first + row] * state.x[first + row]
 
     # The normal equations' Cholesky factor turns them into rows of unit noise.
     root, residuals = dpotrf(information)[0], np.empty(count)
@@ -146,17 +139,20 @@ def _fuse(belief: Belief, view: View, fit: Fit) -> None:
     for row in range(count):
         for column in range(row, count):
             misses[row] -= root[row, column] * moved[column]
-    update(belief, residuals, product(root, slopes), shares, 0)
+    add_product(jacobian, root, slopes)
+    update(belief, residuals, jacobian, shares, 0)
 
 
-def _sensor_pose(belief: Belief, view: View) -> tuple[Pose, Floats]:
-    """Return the sensor's pose, and its Jacobian by the state in three of a `Fit`'s six rows."""
-    seen, base = view.observations, belief.pose
-    now, then, mount = belief.values_of(seen.sensor), view.values, seen.mount
-    sensor = base.compose(Pose(*[mount[at] + now[4 + at] - then[4 + at] for at in range(3)]))
-    result, first = np.zeros((6, len(belief.state))), belief.state_of(seen.sensor, "forward_offset")
-    rows, cos, sin = result, math.cos(base.yaw), math.sin(base.yaw)
-    rows[0, 0], rows[0, 2], rows[0, first], rows[0, first + 1] = 1.0, base.y - sensor.y, cos, -sin
-    rows[1, 1], rows[1, 2], rows[1, first], rows[1, first + 1] = 1.0, sensor.x - base.x, sin, cos
+def _sensor_pose(belief: Belief, view: View, rows: Floats) -> Place:
+    """Return the sensor's pose, and write its Jacobian by the state into three rows of zeros."""
+    frame = view.observations.sensor
+    x, y, yaw = belief.base()
+    ahead, left, turn = view.observations.mount
+    moved, cos, sin = belief.values_of(frame).moved_from(view.values), math.cos(yaw), math.sin(yaw)
+    ahead, left, turn = ahead + moved[0], left + moved[1], turn + moved[2]
+    east, north = cos * ahead - sin * left, sin * ahead + cos * left
+    first = belief.state_of(frame, "forward_offset")
+    rows[0, 0], rows[0, 2], rows[0, first], rows[0, first + 1] = 1.0, -north, cos, -sin
+    rows[1, 1], rows[1, 2], rows[1, first], rows[1, first + 1] = 1.0, east, sin, cos
     rows[2, 2] = rows[2, first + 2] = 1.0
-    return sensor, result
+    return x + east, y + north, wrapped(yaw + turn)

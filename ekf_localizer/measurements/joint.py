@@ -1,3 +1,4 @@
+# cython: boundscheck=False
 """Sets of pairings that agree on a pose. Compiled.
 
 A pairing's residual is linear in the errors that all observations share, the pose's first. Its
@@ -57,6 +58,10 @@ class Pairings:
         `drift` (n, 2, d) times the shared errors after the pose, plus its `noise` (n, 2, 2); a
         target's has these `variances`. `clutter` is, at each point, the other things in a m².
         """
+        count, each = candidates.shape[0], candidates.shape[1]
+        assert count == points.shape[0] == drift.shape[0] == noise.shape[0] == clutter.shape[0]
+        assert count == targets.shape[0] == variances.shape[0] and each == targets.shape[1]
+        assert count * each <= self._odds.shape[0] and drift.shape[2] == self.size - 3
         self._reset()
         self.count = 0
         for row in range(candidates.shape[0]):
@@ -110,12 +115,14 @@ class Pairings:
 
         Afterwards `mean` and `covariance` are those of the shared errors, given that set.
         """
+        assert members.shape[0] >= self.count
         self._reset()
         for at in range(self.count):
             members[at], self._ranks[at] = 0, inf
         total, depth = 0.0, 0
         for index in range(seeds.shape[0]):
             at = seeds[index]
+            assert 0 <= at < self.count
             score = self._score(at)
             if min(score, self._ranks[at]) > -inf:
                 self._admit(at, members)
@@ -134,8 +141,10 @@ class Pairings:
             self._ranks[at], depth = -inf, depth + 1
 
     def _reset(self) -> None:
-        self.mean[:] = 0.0
-        self.covariance[:, :] = self._prior
+        for error in range(self.size):
+            self.mean[error] = 0.0
+            for other in range(self.size):
+                self.covariance[error, other] = self._prior[error, other]
         self.information = 0.0
 
     def _lay(self, at: int, row: int, points: Floats, drift: Floats, x: float, y: float) -> None:

@@ -8,7 +8,7 @@ from ekf_localizer.filtering.algebra cimport index, invert
 from ekf_localizer.measurements.range_bearing cimport Sweep
 from ekf_localizer.measurements.segments cimport Segments
 
-cdef index UNKNOWNS, MOST_ITERATIONS
+cdef index UNKNOWNS, MOST_ITERATIONS, ROUGH_BEAMS, MOST_BEAMS
 cdef double inf, FAINT, PARALLEL, NARROWING, LENIENCE
 cdef double[3] BASIN
 
@@ -22,15 +22,19 @@ cdef class Pieces:
 
     @cython.locals(
         tables=double[:, :, ::1], prior=double[:, ::1], doubt=double[:, ::1],
-        posterior=double[:, ::1], least=double,
+        posterior=double[:, ::1], few="const double[:, :]", least=double, is_narrow=bint,
     )
     cpdef settle(
         self, Segments segments, const double[:, :] beams, expected, const double[:, :] covariance,
         velocity, start,
     )
 
+    cdef double _narrow(self, double[:, ::1] posterior)
+
     @cython.locals(
-        sums=double[:, ::1], rows=double[:, ::1], row=index, beam=double, miss=double, known=double
+        sums=double[:, ::1], rows=double[:, ::1], table=double[:, ::1], scatters=double[::1],
+        knowns=double[::1], ratios=double[::1], count=index, beam=double, miss=double, known=double,
+        scatter=double,
     )
     cpdef tuple errors_shown(self)
 
@@ -59,8 +63,11 @@ cdef class Pieces:
     )
     cdef _straighten(self)
 
+cdef double _median(double[::1] values, index count) except? -1
+
 @cython.locals(
-    beams=double[:, ::1], chosen="const int64_t[:]", ranges="const double[:]", last=double,
+    chosen=int64_t[::1], thinned=int64_t[::1], weights=double[::1], count=index,
+    beams=double[:, ::1], ranges="const double[:]", last=double,
     nearest=double, start=double, increment=double, distance=double, offset=double,
 )
 cpdef beams_of(scan, double scale, double bias, Sweep sweep)

@@ -1,3 +1,4 @@
+# cython: boundscheck=False
 """From a scan's beams on the pieces of wall to the sensor's pose. Compiled."""
 
 import math
@@ -16,6 +17,7 @@ inf = math.inf  # as a C double
 MOST_BEAMS = 400
 UNKNOWNS = 6
 BASIN = [0.03**2, 0.03**2, 0.01**2]  # m², m², rad²: the weights start at least this wide
+ROUGH_BEAMS = 120  # They do for the iterations in which the weights are still wide.
 NARROWING = 0.25  # of their variance, with each iteration
 MOST_ITERATIONS = 12
 LENIENCE = 0.01**2  # m² more in the weights' width, as the errors of real maps have long tails
@@ -55,12 +57,13 @@ class Pieces:
             doubt[:, :] = prior
         invert(prior)
         width = self._beam_error + self._piece_error + LENIENCE
+        few, least = beams[:: max(beams.shape[0] // ROUGH_BEAMS, 1)], self._narrow(posterior)
         for remaining in range(MOST_ITERATIONS - 1, -1, -1):
-            self._sums = segments.sum_up(beams, self.sensor, doubt, width)
+            is_narrow = doubt[0, 0] + doubt[1, 1] < least or not remaining
+            self._sums = segments.sum_up(beams if is_narrow else few, self.sensor, doubt, width)
             result = self._weigh(doubt)
             gain = self._solve(result, prior, expected, posterior)
-            least = 2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error
-            is_narrow = doubt[0, 0] + doubt[1, 1] < least
+            least = self._narrow(posterior)
             if not remaining or (is_narrow and gain < self._sums.shape[0]):
                 break
             for row in range(3):
@@ -70,24 +73,33 @@ class Pieces:
                     doubt[row, column] += self._step[row] * self._step[column]
         return result
 
+    def _narrow(self, posterior: Floats) -> float:
+        """Return the variance of the position below which the weights can narrow no further."""
+        return float(2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error)
+
     def errors_shown(self) -> tuple[float, float]:
         """Return the scatter of the beams about their pieces, and the typical miss of a piece."""
         sums, rows, assumed = self._sums, self._rows, self._piece_error
-        solid = [row for row in range(sums.shape[0]) if sums[row, 0] > 1.5]
-        if len(solid) < 6:
+        table, count = np.empty((3, sums.shape[0])), 0
+        scatters, knowns, ratios = table[0], table[1], table[2]
+        for row in range(sums.shape[0]):
+            if sums[row, 0] > 1.5:
+                scatter = (sums[row, 8] - sums[row, 1] ** 2 / sums[row, 0]) / (sums[row, 0] - 1)
+                scatters[count], count = scatter, count + 1
+        if count < 6:
             return self._beam_error, assumed
-        scatters, knowns, ratios = [], [], []
-        for row in solid:
-            scatters.append((sums[row, 8] - sums[row, 1] ** 2 / sums[row, 0]) / (sums[row, 0] - 1))
-        beam = max(_median(scatters), LEAST_VARIANCE)
-        for row in solid:
-            miss, known = rows[row, UNKNOWNS], (beam + sums[row, 9]) / sums[row, 0]
-            for axis in range(3):
-                miss += rows[row, axis] * self._step[axis]
-            knowns.append(known)
-            ratios.append(miss * miss / (known + assumed))
+        beam, count = max(_median(scatters, count), LEAST_VARIANCE), 0
+        for row in range(sums.shape[0]):
+            if sums[row, 0] > 1.5:
+                miss, known = rows[row, UNKNOWNS], (beam + sums[row, 9]) / sums[row, 0]
+                for axis in range(3):
+                    miss += rows[row, axis] * self._step[axis]
+                knowns[count], ratios[count] = known, miss * miss / (known + assumed)
+                count += 1
         # The median of χ² is 0.455. This ratio is 1 where the assumed error is the right one.
-        return beam, assumed + (_median(ratios) / 0.455 - 1) * (assumed + _median(knowns))
+        return beam, assumed + (_median(ratios, count) / 0.455 - 1) * (
+            assumed + _median(knowns, count)
+        )
 
     def _solve(self, equations: Floats, prior: Floats, expected: Place, posterior: Floats) -> float:
         """Find the pose's next `_step` and its `posterior`. Return the step's squared length."""
@@ -168,21 +180,32 @@ class Pieces:
                 self._rows[row, 0], self._rows[row, 1] = size * x, size * y
 
 
-def _median(values: "list[float]") -> float:
-    values.sort()
-    return values[len(values) // 2]
+def _median(values: Floats, count: int) -> float:
+    """Return that of the first `count`, and leave them in another order."""
+    np.asarray(values[:count]).partition(count // 2)
+    return float(values[count // 2])
 
 
 def beams_of(scan: Scan, scale: float, bias: float, sweep: Sweep) -> Floats:
     """Return a scan's returns, thinned if many: rows of x, y and the sweep offset."""
-    (indices,) = np.isfinite(scan.ranges).nonzero()
-    if len(indices) > MOST_BEAMS:
-        indices = indices[evenly(np.sqrt(scan.ranges[indices]), MOST_BEAMS, 1e-9)]
-    result, last, nearest = np.empty((len(indices), 3)), max(len(scan.ranges) - 1, 1), NEAREST
-    beams, chosen, ranges = result, indices, scan.ranges[indices].astype(np.float64, copy=False)
+    ranges = np.asarray(scan.ranges, np.float64)
+    chosen, weights, count = np.empty(ranges.shape[0], np.int64), np.empty(ranges.shape[0]), 0
+    for beam in range(ranges.shape[0]):
+        if abs(ranges[beam]) < inf:
+            chosen[count], weights[count], count = beam, math.sqrt(ranges[beam]), count + 1
+    if count > MOST_BEAMS:
+        thinned = evenly(weights[:count], MOST_BEAMS, 1e-9)
+        count = thinned.shape[0]
+        for row in range(count):
+            chosen[row] = chosen[thinned[row]]
+    result, last, nearest = np.empty((count, 3)), max(ranges.shape[0] - 1, 1), NEAREST
+    beams = result
     start, increment = scan.angle_min, scan.angle_increment
-    for row in range(chosen.shape[0]):
-        distance, offset = max(ranges[row] - bias, nearest) / scale, chosen[row] / last - 0.5
+    for row in range(count):
+        distance, offset = (
+            max(ranges[chosen[row]] - bias, nearest) / scale,
+            chosen[row] / last - 0.5,
+        )
         beams[row, 0], beams[row, 1] = sweep.point(
             distance, start + increment * chosen[row], offset
         )

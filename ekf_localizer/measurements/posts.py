@@ -1,16 +1,12 @@
 """Posts and strips: landmarks that are seen as one point, their centre. Compiled."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats, Integers, Motion, Place
+from ekf_localizer.arrays import Floats, Integers, Motion, Place
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.readings import UNMATCHED, Observations
-
-if TYPE_CHECKING:
-    from ekf_localizer.measurements.association import Constellation
 
 # Each kind of error has two parts in range and two in bearing: one constant, one that depends on
 # distance. A `noise` is new in every scan; a `distortion` lasts until the viewpoint changes.
@@ -23,9 +19,7 @@ DETECTOR_DISTORTION = (0.015, 0.006, 0.003, 0.02)
 LIDAR_NOISE = (1.0, 0.0002, 1.0, 0.001)  # The ones multiply the scan's own figures.
 LIDAR_DISTORTION = (0.002, 0.00015, 0.00015, 0.002)
 CLOSE_UP = 0.1  # m; closer than this, a bearing is no worse
-GRAZING = 0.2  # Cosine by which a strip may face away and still be seen.
 
-X, Y, RADIUS, FACING, HALF_SIZE, DEPTH, VARIANCE = range(7)  # in `LandmarkMap.table`
 _DETECTOR = np.square([DETECTOR_NOISE, DETECTOR_DISTORTION])
 _LIDAR = np.square([LIDAR_NOISE, LIDAR_DISTORTION])
 
@@ -109,65 +103,3 @@ def named_landmarks(seen: Observations, known: LandmarkMap) -> Integers:
     for row in range(named.shape[0]):
         named[row] = index_of_id.get(named[row], UNMATCHED)
     return result
-
-
-class Likeness:
-    """Compares the points of a constellation with the landmarks of a map."""
-
-    def __init__(self, constellation: "Constellation", known: LandmarkMap) -> None:
-        self._sights, self._named = constellation.sights, constellation.named
-        self._radii, self._rates = constellation.radii, constellation.range_per_radius
-        self._limits = constellation.radius_limits
-        self._landmarks = known.table
-
-    def all_could_be(self, rows: Integers, landmarks: Integers, yaws: Floats) -> Booleans:
-        """Tell for each of (k, rows) `landmarks` whether the points could be those, at its yaw."""
-        result = np.ones(landmarks.shape[0], np.uint8)
-        alike = result
-        for at in range(landmarks.shape[0]):
-            for column in range(rows.shape[0]):
-                alike[at] &= self._could_be(rows[column], landmarks[at, column], yaws[at])
-        return result.view(np.bool_)
-
-    def expect(self, base: Place, landmarks: Integers) -> tuple[Floats, Floats]:
-        """Return where each point would lie as each of its (n, c) landmarks, and their variances.
-
-        Those that it could not be become `UNMATCHED`, and one that it names takes their place.
-        """
-        result = np.zeros((landmarks.shape[0], landmarks.shape[1], 3))
-        targets, cos, sin = result, math.cos(base[2]), math.sin(base[2])
-        for row in range(landmarks.shape[0]):
-            ahead, left = self._sights[row, 0], self._sights[row, 1]
-            distance = math.sqrt(ahead * ahead + left * left)
-            for column in range(landmarks.shape[1]):
-                landmark = landmarks[row, column]
-                if self._named[row] >= 0:
-                    landmark = -1 if column else self._named[row]
-                if landmark < 0 or not self._could_be(row, landmark, base[2]):
-                    landmarks[row, column] = -1
-                    continue
-                x, y = (
-                    self._landmarks[landmark, X] - base[0],
-                    self._landmarks[landmark, Y] - base[1],
-                )
-                depth = self._landmarks[landmark, DEPTH]
-                depth = hidden_depth(depth, self._radii[row], self._rates[row]) / distance
-                landmarks[row, column] = landmark
-                targets[row, column, 0] = cos * x + sin * y - depth * ahead
-                targets[row, column, 1] = cos * y - sin * x - depth * left
-                targets[row, column, 2] = self._landmarks[landmark, VARIANCE]
-        return result[:, :, :2], result[:, :, 2]
-
-    def _could_be(self, row: int, landmark: int, yaw: float) -> bool:
-        """Rule out another id or size, and a strip seen from behind with the base at this yaw."""
-        if self._named[row] >= 0:
-            return bool(self._named[row] == landmark)
-        too_small = self._landmarks[landmark, HALF_SIZE] < self._limits[row, 0]
-        too_large = (
-            self._landmarks[landmark, RADIUS] > self._limits[row, 1]
-        )  # Slant narrows a strip.
-        facing = self._landmarks[landmark, FACING]
-        if too_small or too_large or math.isnan(facing):
-            return not (too_small or too_large)
-        sight = math.atan2(self._sights[row, 1], self._sights[row, 0])
-        return math.cos(sight + yaw - facing) <= GRAZING

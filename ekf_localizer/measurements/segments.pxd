@@ -3,7 +3,7 @@ import cython
 from libc cimport math
 from libc.stdint cimport int64_t
 
-cdef double CELL
+cdef double CELL, FAR
 cdef int64_t X_STRIDE, Y_STRIDE
 
 @cython.final
@@ -38,13 +38,13 @@ cdef class Segments:
     cdef tuple _places(self)
 
     @cython.locals(column=int64_t, row=int64_t)
-    cdef Py_ssize_t _bucket(self, double x, double y) except -1
+    cdef Py_ssize_t _bucket(self, double x, double y)
 
     @cython.locals(
         bucket=Py_ssize_t, best=Py_ssize_t, member=Py_ssize_t, segment=Py_ssize_t, ux=double,
         uy=double, px=double, py=double, along=double, across=double, beyond=double,
     )
-    cdef Py_ssize_t _nearest(self, double x, double y, double dx, double dy) except -2
+    cdef Py_ssize_t _nearest(self, double x, double y, double dx, double dy)
 
     @cython.locals(
         length=double, step=Py_ssize_t, travelled=double, bucket=Py_ssize_t, member=Py_ssize_t,

@@ -1,3 +1,4 @@
+# cython: boundscheck=False
 """Beams against the straight segments of walls. Compiled."""
 
 import math
@@ -8,6 +9,7 @@ from ekf_localizer.arrays import Floats, Integers
 
 CELL = 0.3  # m; a point finds every segment within this of it
 X_STRIDE, Y_STRIDE = 73856093, 19349663  # primes that spread the cells over the buckets
+FAR = 2.0**30  # cells; added so that a cast rounds down, which is quicker than `floor`
 COLUMNS = 11
 
 
@@ -19,6 +21,7 @@ class Segments:
     """
 
     def __init__(self, table: Floats, pieces: Integers) -> None:
+        assert table.shape == (len(pieces), 8) and 0 <= pieces.min() <= pieces.max() < len(table)
         self._table, self._pieces = table, pieces
         self._rows, self._miss = np.zeros(len(table), np.int64), 0.0
         self._mask = (1 << (16 * len(table)).bit_length()) - 1
@@ -37,6 +40,7 @@ class Segments:
         derivatives by the sensor's x, y, yaw, range scale, range bias and sweep time; its square;
         the wall's own variance; and last, unweighted, the piece.
         """
+        assert beams.shape[1] == doubt.shape[0] == doubt.shape[1] == 3 and sensor.shape[0] == 6
         result = np.zeros((beams.shape[0], COLUMNS))
         sums, count = result, 0
         c, s = math.cos(sensor[2]), math.sin(sensor[2])
@@ -80,6 +84,7 @@ class Segments:
 
         To pass a wall, it must go on for `slack` metres beyond.
         """
+        assert beams.shape[1] >= 2 and sensor.shape[0] >= 3
         result = np.zeros(beams.shape[0])
         verdicts = result
         c, s = math.cos(sensor[2]), math.sin(sensor[2])
@@ -120,7 +125,7 @@ class Segments:
         return pairs[0, :count], pairs[1, :count]
 
     def _bucket(self, x: float, y: float) -> int:
-        column, row = int(math.floor(x / CELL)), int(math.floor(y / CELL))  # noqa: RUF046 (C doubles)
+        column, row = int(x / CELL + FAR), int(y / CELL + FAR)
         return ((column * X_STRIDE) ^ (row * Y_STRIDE)) & self._mask
 
     def _nearest(self, x: float, y: float, dx: float, dy: float) -> int:

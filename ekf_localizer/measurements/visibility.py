@@ -26,24 +26,23 @@ class FieldOfView:
 
     def __init__(self) -> None:
         self.nearest, self.farthest = math.inf, 0.0
-        self._seen = np.zeros(SECTORS, bool)
-        self._in_view = self._seen.copy()
+        self._seen: set[int] = set()
+        self._in_view = np.zeros(SECTORS, bool)
 
     def learn(self, observations: Observations) -> None:
         ranges = observations.ranges.tolist()
         self.nearest, self.farthest = min([self.nearest, *ranges]), max([self.farthest, *ranges])
         if observations.outlines is not None:  # A scan tells its own bearings.
             return
-        sectors = _sectors(observations.bearings)
-        if not self._seen[sectors].all():
-            self._seen[sectors] = True
-            sector, steps = np.arange(SECTORS)[:, None], np.arange(1, WIDEST_GAP + 1)
-            left, right = self._seen[(sector + steps) % SECTORS], self._seen[sector - steps]
-            self._in_view[:] = left.any(axis=1) & right.any(axis=1)
+        sectors = set(map(_sector, observations.bearings.tolist()))
+        if not sectors <= self._seen:
+            self._seen |= sectors
+            beside = np.array(list(self._seen))[:, None], np.arange(1, WIDEST_GAP + 1)
+            between = np.intersect1d(np.add(*beside) % SECTORS, np.subtract(*beside) % SECTORS)
+            self._in_view[between] = True
 
     def covers(self, bearings: Floats) -> Booleans:
-        covered: Booleans = self._in_view[_sectors(bearings)]
-        return covered
+        return self._in_view[list(map(_sector, bearings.tolist()))]
 
 
 class Visibility(NamedTuple):
@@ -94,9 +93,8 @@ class Visibility(NamedTuple):
         return slack
 
 
-def _sectors(bearings: Floats) -> Integers:
-    sectors: Integers = np.floor(bearings * (SECTORS / math.tau)).astype(np.int64) % SECTORS
-    return sectors
+def _sector(bearing: float) -> int:
+    return math.floor(bearing * (SECTORS / math.tau)) % SECTORS
 
 
 def _apparent_widths(landmark_map: LandmarkMap, landmarks: Integers, sight_yaws: Floats) -> Floats:

@@ -70,7 +70,7 @@ class Verdict(NamedTuple):
 
 def witnesses(beams: Floats) -> Floats:
     """Return a few of these rows, none so close to another that it would say the same."""
-    return beams[evenly(gaps_before(beams, PIECE), WITNESSES, SHORTEST_GAP)]
+    return beams.take(evenly(gaps_before(beams, PIECE), WITNESSES, SHORTEST_GAP), 0)
 
 
 class Walls:

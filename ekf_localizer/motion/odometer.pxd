@@ -33,10 +33,14 @@ cdef class Odometer:
     cdef list _entries
     cdef public Odometer gyro
 
+    cpdef bint add(self, odometry) except -1
+    cpdef double silence_around(self, double time) except? -1
+    cpdef forget_before(self, double time)
     cpdef Travel totals(self, double time)
     cpdef Travel steady_second(self, double time)
     @cython.locals(since=double, until=double, plain=double)
     cpdef double velocity_change(self, double start, double end, int axis) except? -1
+    @cython.locals(entry=_Entry, low=Py_ssize_t, high=Py_ssize_t)
     cdef Py_ssize_t _place(self, double time) except -1
     cdef _Entry _entry(self, double time)
 

@@ -1,7 +1,6 @@
 """The recent odometry, integrated once, so that any span of it costs the same. Compiled."""
 
 import math
-from bisect import bisect_left
 
 from ekf_localizer.arcs import arc_between, arc_end, scaled
 from ekf_localizer.arrays import Motion
@@ -123,7 +122,7 @@ class Odometer:
         stamps, entries, stamp = self.stamps, self._entries, odometry.stamp
         place = len(stamps)
         if place and stamp <= stamps[place - 1]:
-            place = bisect_left(stamps, stamp)
+            place = self._place(stamp)
             if place == 0 or stamps[place] == stamp:
                 return False
         stamps.insert(place, stamp)
@@ -172,19 +171,28 @@ class Odometer:
         present = last.steady - self._entry(start).signal(axis).steady
         return stand_in if abs(present - stand_in) < STAND_IN * last.jitter else present
 
+    def newest(self) -> float:
+        return self.stamps[len(self.stamps) - 1]
+
     def silence_around(self, time: float) -> float:
         """Return the seconds between the readings before and after `time`."""
         place = self._place(time)
         return self.stamps[place] - self.stamps[max(place - 1, 0)]
 
     def forget_before(self, time: float) -> None:
-        count = max(bisect_left(self.stamps, time - EARLIER[1][0]) - 1, 0)
+        count = max(self._place(time - EARLIER[1][0]) - 1, 0)
         del self.stamps[:count], self._entries[:count]
         if self.gyro:
             self.gyro.forget_before(time - LONGEST_PERIOD)
 
     def _place(self, time: float) -> int:
-        return bisect_left(self.stamps, time, 0, len(self.stamps) - 1)
+        """Return that of the first reading at or after `time`, or else of the last."""
+        low, high = 0, len(self._entries) - 1
+        while low < high:  # `bisect` would box and compare Python floats.
+            middle = (low + high) // 2
+            entry = self._entries[middle]
+            low, high = (middle + 1, high) if entry.stamp < time else (low, middle)
+        return low
 
     def _entry(self, time: float) -> _Entry:
         return self._entries[self._place(time)]

@@ -7,7 +7,6 @@ from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.geometry import Pose
@@ -37,6 +36,8 @@ class RoughPoses(NamedTuple):
 
 class Field:
     def __init__(self, walls: Walls) -> None:
+        from scipy import ndimage  # It is slow to load, and a map of posts has no field.
+
         x, y, east, north, lengths = walls.table[:, :5].T
         along = np.linspace(0, 1, round(2 * PIECE / FINEST) + 1)[:, None] * lengths
         points = np.array([x + along * east, y + along * north]).reshape(2, -1)

@@ -16,9 +16,9 @@ from scipy.special import betaln
 from ekf_localizer.arrays import Booleans, Floats, Integers, as_complex, as_pairs
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.association import Constellation, in_own_frame
+from ekf_localizer.measurements.association import Likeness, in_own_frame
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.measurements.joint import Pairings
-from ekf_localizer.measurements.posts import Likeness
 from ekf_localizer.readings import UNMATCHED
 
 NOISE_LEVELS = np.array([0.012, 0.035, 0.1])
@@ -126,9 +126,10 @@ class Fitter:
     ) -> tuple[Pose, Floats, Integers, float, int, float]:
         """Return one row of `Candidates`."""
         (points, drift, noise, *_), pairings, fits = self.constellation, self._pairings, []
-        targets, variances = self._likeness.expect(rough, landmarks)
+        targets = self._likeness.expect(rough, landmarks, 0.0)
         for level in self._levels:
-            pairings.pair_up(points, drift, noise, chance, landmarks, targets, variances + level)
+            variances = targets[:, :, 2] + level
+            pairings.pair_up(points, drift, noise, chance, landmarks, targets, variances)
             rows = np.asarray(pairings.observations)[: pairings.count]
             paired, members = np.asarray(pairings.landmarks)[: pairings.count], np.empty_like(rows)
             evidence = pairings.grow((seeds[rows] == paired).nonzero()[0], members)

@@ -12,7 +12,7 @@ import numpy as np
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.association import Constellation
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.readings import UNMATCHED, Observations
 from ekf_localizer.search.fitting import Fitter
 from ekf_localizer.search.search import MOST_POINTS

@@ -1,18 +1,15 @@
 import cython
 
+from libc cimport math
 from libc.stdint cimport int64_t, uint8_t
 
-# Not cimported: Cython 0.29 lets the .py import a name again only if it is cpdef.
-cdef extern from "math.h":
-    cpdef double cos(double x)
-    cpdef double fabs(double x)
-    cpdef double remainder(double x, double y)
-    cpdef double sin(double x)
+from ekf_localizer.arcs cimport wrapped
 
 cdef double pi
 
 cdef int64_t FULL
 
+@cython.final
 cdef class BranchAndBound:
     cdef const uint8_t[::1] _cells
     cdef const int64_t[:, ::1] _layout

@@ -1,14 +1,14 @@
-"""Branch and bound for the poses that put points near walls. Compiled; C types are in the .pxd."""
+# cython: boundscheck=False
+"""Branch and bound for the poses that put points near walls. Compiled."""
 
-from math import pi
+import math
 
-import cython
 import numpy as np
 
+from ekf_localizer.arcs import wrapped
 from ekf_localizer.arrays import Floats
 
-if not cython.compiled:
-    from math import cos, fabs, remainder, sin
+pi = math.pi  # as a C double
 
 FULL = 255  # A field's value on a wall.
 
@@ -31,6 +31,7 @@ class BranchAndBound:
         share: float,
         room: int,
     ) -> None:
+        assert (layout[:, 0] + layout[:, 1] * layout[:, 2] <= len(cells)).all()
         self._cells, self._layout, self._points, self._turn = cells.data, layout, points, turn
         self._apart, self._turn_apart = apart
         self._share = share
@@ -41,6 +42,7 @@ class BranchAndBound:
 
     def descend(self, roots: Floats, level: int, first: int, work: int) -> int:
         """Search under the nodes at these poses until so much work is done. Return the next."""
+        assert level < self._layout.shape[0]
         work += self.work
         for root in range(first, roots.shape[0]):
             if self.work > work:
@@ -70,7 +72,7 @@ class BranchAndBound:
             self._layout[level, 2],
         )
         count, scale = self._points.shape[0], 2.0 / (1 << level) if level else 1.0
-        c, s, x, y = scale * cos(yaw), scale * sin(yaw), scale * x, scale * y
+        c, s, x, y = scale * math.cos(yaw), scale * math.sin(yaw), scale * x, scale * y
         lost, allowed = 0, (1 - self.floor) * FULL * count
         for point in range(count):
             east = x + c * self._points[point, 0] - s * self._points[point, 1]
@@ -90,8 +92,8 @@ class BranchAndBound:
         place, lowest = 0, 2.0
         self.work += self.poses.shape[0]
         for row in range(self.poses.shape[0]):
-            gap = max(fabs(x - self.poses[row, 0]), fabs(y - self.poses[row, 1]))
-            turned = fabs(remainder(yaw - self.poses[row, 2], 2 * pi)) if gap < self._apart else pi
+            gap = max(abs(x - self.poses[row, 0]), abs(y - self.poses[row, 1]))
+            turned = abs(wrapped(yaw - self.poses[row, 2])) if gap < self._apart else pi
             if turned < self._turn_apart and self.poses[row, 3] > 0:
                 place = row
                 break

@@ -13,7 +13,7 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
-from ekf_localizer.measurements.association import Constellation
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.search.fitting import Fitter

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Floats, Integers
-from ekf_localizer.measurements.association import Constellation
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.search.fitting import Fitter, turned
 
 Seed = tuple[int, int]

@@ -101,18 +101,30 @@ class WallSearch:
             self._follow(anchor, glimpse)
             self._rate(prior)
             return self._claim()
+        waits = anchor and glimpse.time < anchor.time + RETRY_TIME * (1 - glimpse.novelty(anchor))
+        if self._steps is not None or not waits:
+            self._search(glimpse, prior and Pose(*prior.mean.tolist()), share)
+        return None
+
+    def _search(self, glimpse: Glimpse, held: Pose | None, share: float) -> None:
+        """Go on for a `share` of a second, unless this scan shows that no rival could lead."""
+        beams, to_beat = glimpse.witnesses, 0.0
+        if held:
+            verdict = self._walls.judge(beams, held.compose(glimpse.mount), glimpse.errors)
+            if ENDS_ON_WALL * len(beams) - verdict.evidence < LEAD:
+                self._anchor, self._prior, self.standing = glimpse, held, Standing.UNBEATEN
+                self._begin_following(RoughPoses([], True))
+                return
+            to_beat = verdict.hits / len(beams)
         if self._steps is None:
-            if anchor and glimpse.time < anchor.time + RETRY_TIME * (1 - glimpse.novelty(anchor)):
-                return None
-            self._anchor, self._prior = glimpse, prior and Pose(*prior.mean.tolist())
-            self._steps, self.standing = self._search(glimpse), Standing.OPEN
+            self._anchor, self._prior, self.standing = glimpse, held, Standing.OPEN
+            self._steps = self._field.anywhere(beams[:, :2], to_beat)
         work = 0
         try:
             while work < WORK_PER_SECOND * share:
                 work += next(self._steps)
         except StopIteration as finished:
             self._begin_following(finished.value)
-        return None
 
     def _rate(self, prior: Gaussian | None) -> None:
         if prior is None:
@@ -124,16 +136,6 @@ class WallSearch:
             self.standing = Standing.BEATEN
         else:
             self.standing = Standing.OPEN if best > max([-math.inf, *own]) else Standing.UNBEATEN
-
-    def _search(self, glimpse: Glimpse) -> Generator[int, None, RoughPoses]:
-        beams, to_beat = glimpse.witnesses, 0.0
-        if self._prior:
-            verdict = self._walls.judge(beams, self._prior.compose(glimpse.mount), glimpse.errors)
-            if ENDS_ON_WALL * len(beams) - verdict.evidence < LEAD:  # No rival could lead it.
-                self.standing = Standing.UNBEATEN
-                return RoughPoses([], True)
-            to_beat = verdict.hits / len(beams)
-        return (yield from self._field.anywhere(beams[:, :2], to_beat))
 
     def _begin_following(self, found: RoughPoses) -> None:
         assert self._anchor is not None

@@ -10,7 +10,8 @@ from scipy.spatial import cKDTree
 
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.geometry import Pose
-from ekf_localizer.localization.belief import POSE, Belief
+from ekf_localizer.localization.belief import Belief
+from ekf_localizer.localization.layout import POSE
 from ekf_localizer.localization.local_map import LocalMap, Track
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
@@ -46,7 +47,7 @@ class Follower:
         ignored: set[int],
     ) -> None:
         self._parameters, self._ignored_ids = parameters, ignored
-        self._assumed = Belief.first(parameters, start, odometer.totals(start))
+        self._assumed = Belief(parameters, start, odometer.totals(start))
         self._map = LocalMap(self._assumed, odometer, parameters, MOST_TRACKS)
         self._poses, self._covariances = list[Pose](), list[Floats]()
         self._tracks, self._points = list[Track | None](), list[Floats]()

@@ -18,12 +18,8 @@ from ekf_localizer.filtering.kalman import propagate
 from ekf_localizer.geometry import Pose, fit_pose
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.local_map import point_map
-from ekf_localizer.measurements.association import (
-    Candidates,
-    Constellation,
-    clutter_density,
-    in_own_frame,
-)
+from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.measurements.joint import GATE
 from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
 from ekf_localizer.survey.batches import group_means, group_quantiles, levers, rotations
@@ -181,8 +177,8 @@ def recognise(
     polar = np.column_stack([variances, variances / ranges**2])
     constellation = Constellation.of(seen, polar, np.full(len(seen), UNMATCHED))
     density = clutter_density(clutter, ranges, ranges.max())
-    candidates = Candidates.around(constellation, pose, old, density)
-    matches = candidates.associate(in_own_frame(drift, pose.yaw), MARGIN).matches
+    candidates = Candidates(constellation, pose, old, density)
+    matches = candidates.associate(in_own_frame(drift, pose.yaw), MARGIN)[0]
     found = np.flatnonzero(matches != UNMATCHED)
     if len(found) < LEAST_MATCHES:
         return None

@@ -11,10 +11,11 @@ import numpy as np
 
 from ekf_localizer.arrays import Booleans, Floats, Integers, Motion
 from ekf_localizer.geometry import Pose, wrap
-from ekf_localizer.localization.belief import ODOMETRY, Belief, SensorBlock
+from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.correction import UNCALIBRATED
+from ekf_localizer.localization.layout import ODOMETRY, SensorBlock
 from ekf_localizer.localization.sensor import SensorValues
-from ekf_localizer.localization.view import deskewed, sweep_ends
+from ekf_localizer.localization.view import deskewed
 from ekf_localizer.measurements import posts, range_bearing
 from ekf_localizer.measurements.posts import hidden_depths
 from ekf_localizer.motion import bicycle
@@ -25,7 +26,7 @@ from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.least_squares import Term
 
 NOISE_AXES = np.eye(3)[list(bicycle.NOISE_AXES)]
-ODOMETRY_VALUES, SENSOR_VALUES = len(bicycle.CALIBRATION), len(SensorValues._fields)
+ODOMETRY_VALUES, SENSOR_VALUES = len(bicycle.CALIBRATION), len(range_bearing.SENSOR_VALUES)
 CREEP = 1e-4  # m and rad by which any step may be off, even at rest
 SHARED_BY = 3.0  # sightings, at the least
 WALL_ERRORS = np.array([0.01, 0.01, 0.0025])  # m, m, rad: of one part of a map against the rest
@@ -89,16 +90,15 @@ def sensor_columns(sensors: Integers) -> Integers:
 
 def moment_of(drive: Drive, index: int, values: Floats) -> Moment:
     look, calibration = drive.looks[index], tuple(values[:ODOMETRY_VALUES].tolist())
-    sensor = SensorValues(*values[sensor_columns(drive.sensors[index])].tolist())
+    sensor = SensorValues(values[sensor_columns(drive.sensors[index])])
     time = sensor.middle(look) if index else look.stamp
 
     def motion(seconds: float, since: float = 0.0) -> Motion:
         travel = drive.odometer.travel(time + since, time + seconds)
         return bicycle.true_motion(calibration, travel, bicycle.STILL)
 
-    seen = sensor.ranged(
-        deskewed(look, sensor, sweep_ends(sensor.sweep(look.declared_sweep), motion))
-    )
+    half = sensor.sweep(look.declared_sweep) / 2
+    seen = sensor.ranged(deskewed(look, sensor, (motion(-half), motion(half))))
     velocity = np.array(motion(SMOOTHING, -SMOOTHING)) / (2 * SMOOTHING)
     measured = np.array([seen.ranges, seen.bearings]).T
     return Moment(time, drive.odometer.totals(time), velocity, seen.mount, measured)

@@ -153,7 +153,7 @@ def _from_start(known: LandmarkMap, start: Pose) -> list[Landmark]:
 def _lag(draft: _Draft, trusted_clock: str) -> float:
     """Return how far odometry trails the motion, by the refined latencies."""
     belief = draft.problem.drive.followed.belief.copy()
-    belief.state.mean = belief.state.mean.copy()
+    belief.state.hold(belief.state.mean.copy(), belief.state.covariance)
     states = calibration_states(belief, draft.problem.drive)
     belief.state.mean[states] = draft.solution.calibration.values
     return odometry_lag(belief, {}, trusted_clock).seconds

@@ -5,10 +5,10 @@ import pytest
 from filterpy import kalman as reference
 from scipy.linalg import block_diag
 
-from ekf_localizer.filtering import kalman
 from ekf_localizer.filtering.blocks import BlockState
+from ekf_localizer.filtering.innovation import Innovation
 from ekf_localizer.filtering.kalman import Prior
-from ekf_localizer.filtering.noise import Transition
+from test.filtering.steps import transition
 
 MEANS, STDS = np.array([1.0, -2.0, 0.5, 0.0, 3.0]), np.array([1.0, 2.0, 0.5, 1.5, 0.8])
 H, R = np.random.default_rng(0).normal(size=(3, 5)), np.diag([0.2, 0.5, 0.1])
@@ -21,7 +21,7 @@ def state():
     state, priors = BlockState(), list(map(Prior, MEANS, STDS))
     for name, span in ("a", slice(2)), ("b", slice(2, 3)), ("c", slice(3, 5)):
         state.add(name, priors[span])
-    state.correct(kalman.innovate(state.covariance, MEASURED - H @ MEANS, H, R))
+    state.correct(Innovation(state.covariance, MEASURED - H @ MEANS, H, R))
     copy = state.copy()
     yield state
     assert_is(copy, *posterior(STDS))
@@ -65,9 +65,7 @@ def test_a_prediction_is_filterpys_with_the_dense_matrices(state):
     f, lead_in = np.vstack([leading, np.diag(kept)[2:]]), block_diag(axes, np.eye(3))
     noise = lead_in @ np.diag(shares.sum(axis=0) + known) @ lead_in.T
     expected = reference.predict(*state.gaussian, f, noise)
-    state.predict(
-        f @ state.mean, Transition(leading, kept, axes, shares), shares.sum(axis=0) + known
-    )
+    state.predict(f @ state.mean, transition(leading, kept, axes, shares, known))
     assert_is(state, *expected)
 
 

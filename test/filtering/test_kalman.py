@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from filterpy.kalman import ExtendedKalmanFilter, KalmanFilter
+from filterpy.kalman import update as filterpys_update
 from numpy.testing import assert_allclose
 
 from ekf_localizer.filtering.kalman import Gaussian, propagate, update
@@ -37,6 +38,16 @@ def test_the_linear_filter_equals_filterpys():
         assert_allclose(belief.mean, reference.x, atol=1e-10)
         assert_allclose(belief.covariance, reference.P, atol=1e-10)
         assert correction.nis == pytest.approx(reference.mahalanobis**2)
+
+
+def test_an_update_large_enough_for_blas_equals_filterpys():
+    rng = np.random.default_rng(2)
+    prior = Gaussian(rng.normal(size=90), random_covariance(rng, 90))
+    sensor, measured = rng.normal(size=(40, 90)), rng.normal(size=40)
+    mean, covariance = filterpys_update(*prior, measured, np.eye(40), sensor)
+    posterior = update(prior, measured - sensor @ prior.mean, sensor, np.eye(40)).posterior
+    assert_allclose(posterior.mean, mean, atol=1e-9)
+    assert_allclose(posterior.covariance, covariance, atol=1e-9)
 
 
 def test_the_extended_update_equals_filterpys():

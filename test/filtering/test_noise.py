@@ -4,9 +4,11 @@ from filterpy.kalman import KalmanFilter
 
 from ekf_localizer.filtering import kalman
 from ekf_localizer.filtering.blocks import BlockState
+from ekf_localizer.filtering.innovation import Innovation
 from ekf_localizer.filtering.kalman import Prior
-from ekf_localizer.filtering.noise import Growth, Selection, Transition, Update, weigh_levels
+from ekf_localizer.filtering.steps import Growth, Selection, Update, weigh_levels
 from test.derivatives import numerical_jacobian
+from test.filtering.steps import transition
 
 F = np.array([[1.0, 0.5, 0.2], [0.1, 0.9, 0.0], [0.0, 0.0, 0.7]])
 L = np.array([[1.0, 0.2, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]])
@@ -36,13 +38,14 @@ def test_shown_less_expected_is_the_slope_of_the_log_likelihood():
     for value in MEASURED:
         covariance = kalman.propagate(covariance, F, L * levels[:3] @ L.T)
         covariance = kalman.propagate(covariance, grow, np.diag([0, 0, 0, levels[3]]))
-        prior = kalman.Gaussian(grow @ F @ mean, covariance)
-        correction = kalman.update(prior, value - H @ prior.mean, H, np.diag(levels[4:]))
-        mean, covariance = correction.posterior.mean[:3], correction.posterior.covariance[:3, :3]
+        mean = grow @ F @ mean
+        innovation = Innovation(covariance, value - H @ mean, H, np.diag(levels[4:]))
+        gain = innovation.correct(mean, covariance)
+        mean, covariance = mean[:3], covariance[:3, :3]
         steps += [
-            Transition(F[:2], KEPT, L[:2, :2], shares[:, :3]),
-            Growth(GROWN, shares[:, 3:4]),
-            Update(*correction[1:], shares[:, 4:]),
+            transition(F[:2], KEPT, L[:2, :2], shares[:, :3]),
+            Growth(3, 4, GROWN, shares[:, 3:4]),
+            Update(innovation, gain, shares[:, 4:]),
             Selection(np.arange(3), 4),
         ]
     shown, expected = weigh_levels(steps[:-1], len(levels))
@@ -58,7 +61,7 @@ def test_the_levels_settle_at_the_noise_of_a_random_walk_and_of_its_measurements
     state.add("walk", [Prior(0.0, 10.0)])
     for value in walk.cumsum() + noise:
         shares = np.diag(state.noise.factors)
-        state.predict(state.mean, Transition(one, np.zeros(1), one, shares[:, :1]), shares[0, :1])
-        seen = kalman.innovate(state.covariance, value - state.mean, one, shares[1:, 1:])
+        state.predict(state.mean, transition(one, np.zeros(1), one, shares[:, :1]))
+        seen = Innovation(state.covariance, value - state.mean, one, shares[1:, 1:])
         state.correct(seen, shares[:, 1:])
     assert np.sqrt(state.noise.of("levels")) == pytest.approx(stds, rel=0.25)

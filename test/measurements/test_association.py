@@ -2,7 +2,8 @@ import numpy as np
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.measurements.association import Candidates, Constellation, clutter_density
+from ekf_localizer.measurements.association import Candidates, clutter_density
+from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.readings import UNMATCHED, Observations
 
 PLACES = np.array([[4.0, 0.0], [5.0, 1.1], [3.0, -2.5], [-2.0, 3.0], [6.0, 4.0]])
@@ -15,8 +16,8 @@ def matches(points, stds, places=PLACES):
     constellation = Constellation.of(seen, variances, np.full(len(seen), UNMATCHED))
     clutter = clutter_density(1.0, seen.ranges, seen.ranges.max())
     landmark_map = LandmarkMap(Landmark(index, *place) for index, place in enumerate(places))
-    candidates = Candidates.around(constellation, Pose(), landmark_map, clutter)
-    return candidates.associate(np.diag(stds) ** 2).matches.tolist()
+    candidates = Candidates(constellation, Pose(), landmark_map, clutter)
+    return candidates.associate(np.diag(stds) ** 2)[0].tolist()
 
 
 def test_what_lies_outside_the_gate_is_refused():
