@@ -1,4 +1,4 @@
-"""Names for the array and tuple types in signatures, and the few helpers that every step needs."""
+"""Names for the array and tuple types in signatures, and a few helpers on arrays."""
 
 from functools import lru_cache
 

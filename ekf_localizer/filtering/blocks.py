@@ -7,7 +7,7 @@ import numpy as np
 from ekf_localizer.arrays import Floats, Integers
 from ekf_localizer.filtering import algebra
 from ekf_localizer.filtering.innovation import Innovation
-from ekf_localizer.filtering.kalman import FIXED, Gaussian, Prior
+from ekf_localizer.filtering.kalman import FIXED, Prior
 from ekf_localizer.filtering.noise import NoiseLevels
 from ekf_localizer.filtering.steps import Growth, Selection, Step, Transition, Update, weigh_levels
 
@@ -50,10 +50,6 @@ class BlockState:
 
     def __len__(self) -> int:
         return len(self.mean)
-
-    @property
-    def gaussian(self) -> Gaussian:
-        return Gaussian(self.mean, self.covariance)
 
     @property
     def prior_variances(self) -> Floats:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering.innovation import Innovation
 
@@ -42,6 +40,6 @@ def propagate(covariance: Floats, jacobian: Floats, noise: Floats) -> Floats:
 def update(prior: Gaussian, residual: Floats, jacobian: Floats, noise: Floats) -> Correction:
     """Correct `prior` with one measurement. The caller wraps any angle in the new mean."""
     mean, covariance = prior.mean.copy(), prior.covariance.copy()
-    innovation = Innovation(covariance, residual, np.ascontiguousarray(jacobian), noise)
+    innovation = Innovation(covariance, residual, jacobian.copy(), noise)
     innovation.correct(mean, covariance)
     return Correction(Gaussian(mean, covariance), innovation.nis())

@@ -7,6 +7,7 @@ first path. A scan costs the same on a site of any size.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -42,6 +43,10 @@ class Track:
     last_seen: float
     sightings: int = 1
     is_reflective: bool = False
+
+    @cached_property
+    def block(self) -> Misplacement:
+        return Misplacement(self.number)
 
     @property
     def is_steady(self) -> bool:
@@ -87,7 +92,7 @@ class LocalMap:
     def around_base(self, tracks: list[Track]) -> tuple[Floats, Floats]:
         """Return where some tracks lie in the base frame, and the joint covariance of all that."""
         state, base = self.belief.state, self.belief.pose
-        states = state.indices([POSE, *(Misplacement(track.number) for track in tracks)])
+        states = state.indices([POSE, *(track.block for track in tracks)])
         points, unturn = base.inverse().transform(self._places(tracks)), np.exp(-1j * base.yaw)
         by_state = np.zeros((len(tracks), len(states)), complex)
         by_state[:, :2], by_state[:, 2] = (-unturn, -1j * unturn), -1j * as_complex(points)
@@ -97,17 +102,18 @@ class LocalMap:
 
     def _places(self, tracks: list[Track]) -> Floats:
         state = self.belief.state
-        places = [track.origin + state[Misplacement(track.number)] for track in tracks]
-        return np.array(places).reshape(-1, 2)
+        moves = state.mean[state.indices([track.block for track in tracks])]
+        return np.reshape([track.origin for track in tracks], (-1, 2)) + moves.reshape(-1, 2)
 
     def _match(self, view: View) -> tuple[Integers, Booleans]:
         """Return each observation's place in `tracks`, and whether it is clearly something new."""
         seen = view.observations
         if not self.tracks:
             return np.full(len(seen), UNMATCHED), np.ones(len(seen), bool)
-        covariance, variances = self._relative_doubt()
+        places = self._places(self.tracks)
+        covariance, variances = self._relative_doubt(places)
         ids = [NO_ID - 1 if track.id == NO_ID else track.id for track in self.tracks]
-        known = point_map(self._places(self.tracks), variances, ids)
+        known = point_map(places, variances, ids)
         slots, coarseness = match(self.belief, view, known, covariance)
         is_nameless = seen.ids == NO_ID
         slots[~is_nameless & (known.ids[slots] != seen.ids)] = UNMATCHED
@@ -118,17 +124,17 @@ class LocalMap:
         is_clear = gaps**2 > GATE * np.maximum(along, across * seen.ranges**2)
         return slots, (slots == UNMATCHED) & (is_clear | np.isin(nearest, slots) | ~is_nameless)
 
-    def _relative_doubt(self) -> tuple[Floats, Floats]:
+    def _relative_doubt(self, positions: Floats) -> tuple[Floats, Floats]:
         """Split the doubt in where the tracks lie from here into the pose's and each one's own.
 
         Return a (3, 3) covariance, and for each track a variance in any direction.
         """
         state = self.belief.state
-        states = state.indices([Misplacement(track.number) for track in self.tracks])
+        states = state.indices([track.block for track in self.tracks])
         rows = state.covariance[states]
         places, cross = rows[:, states], rows[:, state.spans[POSE]]
         explained = cross.T @ np.linalg.solve(places, cross)
-        levers = 1j * as_complex(self._places(self.tracks) - self.belief.pose[:2])
+        levers = 1j * as_complex(positions - self.belief.pose[:2])
         arms = np.column_stack([np.tile(np.eye(2), (len(levers), 1)), as_pairs(levers).ravel()])
         own = places.diagonal() + (arms * (arms @ explained - 2 * cross)).sum(axis=1)
         return state.covariance_of(POSE) - explained, own.reshape(-1, 2).mean(axis=1).clip(0)
@@ -170,7 +176,7 @@ class LocalMap:
         tracks = [Track(next(self._numbers), seen.ids.item(n), at, now, now) for n, at in places]
         for row, track in zip(rows, tracks, strict=True):
             track.is_reflective = bool(seen.outlines and seen.outlines.reflective[row])
-        blocks, size = [Misplacement(track.number) for track in tracks], len(belief.state)
+        blocks, size = [track.block for track in tracks], len(belief.state)
         trial = belief.copy()
         trial.state.grow(blocks, np.eye(2 * len(blocks)))
         jacobian = measurement_model(trial, view, _matched(rows, tracks))[1]
@@ -190,6 +196,4 @@ def point_map(places: Floats, variances: Floats, ids: list[int] | None = None) -
 
 def _matched(rows: Integers, tracks: list[Track]) -> Matched:
     origins = np.array([track.origin for track in tracks])
-    return Matched(
-        rows, [Misplacement(track.number) for track in tracks], origins, np.full(len(rows), np.nan)
-    )
+    return Matched(rows, [track.block for track in tracks], origins, np.full(len(rows), np.nan))

@@ -36,6 +36,7 @@ LEAST_INDEPENDENCE = 1e-3  # The least eigenvalue of usable correlations.
 MEMORY = 0.98  # The share of the match statistics that outlasts a scan.
 MAP_EVIDENCE = 4.0  # degrees of freedom
 KEPT_RESULTS = 256  # The newest, for a caller that seldom takes them.
+NOT_FINITE = "value not finite"
 SILENT_GYRO = "The gyro has stopped, so the wheels alone say how the vehicle turns."
 FAULTY_GYRO = "The gyro disagrees with the scans. Check its frame in TF, unit and mounting."
 
@@ -66,6 +67,9 @@ class Localizer:
 
     def add_odometry(self, odometry: Odometry, with_velocity: bool = False) -> Estimate | None:
         """Return the estimate at this stamp; None with no pose, or after a newer reading."""
+        if not math.isfinite(sum(odometry)):
+            self._dropped[NOT_FINITE] += 1
+            return None
         if self._supervisor is None:
             self._supervisor = Supervisor(
                 Timeline(self.landmark_map, self._wall_map, self._parameters, odometry)
@@ -86,7 +90,9 @@ class Localizer:
         return estimate._replace(velocity=velocity, velocity_variances=variances)
 
     def add_gyro(self, gyro: Gyro) -> None:
-        if self._supervisor:
+        if not math.isfinite(sum(gyro)):
+            self._dropped[NOT_FINITE] += 1
+        elif self._supervisor:
             self._supervisor.timeline.add_gyro(gyro)
 
     def add_scan(self, scan: Scan) -> None:
@@ -98,8 +104,11 @@ class Localizer:
         self.add_observations(self._detectors[scan.sensor].detect(scan))
 
     def add_observations(self, observations: Observations) -> None:
+        if not math.isfinite(observations.stamp + sum(observations.mount)):
+            self._dropped[NOT_FINITE] += 1
+            return
         if observations.outlines is None:
-            observations = self._with_trusted_ids(observations)
+            observations = self._usable(observations)
         if self._supervisor:
             self._supervisor.timeline.add_observations(observations)
             self._apply_scans(self._supervisor)
@@ -171,7 +180,7 @@ class Localizer:
             math.sqrt(belief.map_error.variance) * (belief.map_error.evidence > MAP_EVIDENCE),
             belief.state.covariance_of(ODOMETRY),
             {frame: sensor.last for frame, sensor in belief.sensors.items()},
-            SILENT_GYRO if gyro and timeline.now > gyro.stamps[-1] + WINDOW else gyro_fault,
+            SILENT_GYRO if gyro and timeline.now > gyro.newest() + WINDOW else gyro_fault,
         )
 
     def _apply_scans(self, supervisor: Supervisor) -> None:
@@ -194,15 +203,20 @@ class Localizer:
         self._last_scans[scan.sensor] = scan
         return False
 
-    def _with_trusted_ids(self, seen: Observations) -> Observations:
-        """Leave out sightings whose id is not in the map, or is that of a moved landmark."""
+    def _usable(self, seen: Observations) -> Observations:
+        """Leave out sightings that are no numbers, or whose landmark is unknown or has moved."""
         distrusted = self._supervisor.map_faults.distrusted_until if self._supervisor else {}
-        kept = []
-        for id_ in seen.ids.tolist():
-            is_unknown = id_ != NO_ID and id_ not in self.landmark_map.index_of_id
-            kept.append(not is_unknown and seen.stamp >= distrusted.get(id_, -math.inf))
-            if not kept[-1]:
-                self._dropped[UNKNOWN_ID if is_unknown else "moved landmark"] += 1
+        ranges, bearings = np.asarray(seen.ranges, float), np.asarray(seen.bearings, float)
+        kept, seen = [], seen.revised(seen.mount, ranges, bearings)
+        for id_, *place in zip(seen.ids.tolist(), ranges.tolist(), bearings.tolist(), strict=True):
+            cause = "moved landmark" if seen.stamp < distrusted.get(id_, -math.inf) else ""
+            if id_ != NO_ID and id_ not in self.landmark_map.index_of_id:
+                cause = UNKNOWN_ID
+            if not math.isfinite(sum(place)):
+                cause = NOT_FINITE
+            if cause:
+                self._dropped[cause] += 1
+            kept.append(not cause)
         return seen.only(kept)
 
 

@@ -83,7 +83,7 @@ class SensorValues:
         return self.offset[0] - x, self.offset[1] - y, self.offset[2] - yaw
 
     def mount(self, given: Pose) -> Pose:
-        x, y, yaw = given
+        x, y, yaw = map(float, given)
         return Pose(x + self.offset[0], y + self.offset[1], yaw + self.offset[2])
 
 

@@ -156,7 +156,9 @@ class Supervisor:
             return
         self._former = self._guess = None
         if absent is not None:
-            self.map_faults.record(result, absent)
+            self.map_faults.record(
+                result, visibility.in_open_sectors(self._map, result.base, absent)
+            )
         is_sound = self._integrity.odds >= odds and self._rivals is None
         if is_sound and result.time > self._sound_beliefs[-1].time + AUDIT_PERIOD:
             self._sound_beliefs.append(belief)

@@ -6,7 +6,7 @@ from ekf_localizer.localization.clocks cimport odometry_lag
 from ekf_localizer.localization.forecast cimport Forecast
 from ekf_localizer.motion.odometer cimport Odometer
 
-cdef double HISTORY, SLOWING, FORESIGHT
+cdef double HISTORY, SLOWING, SAME_TIME
 
 @cython.final
 cdef class _Event:

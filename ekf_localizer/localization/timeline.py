@@ -25,7 +25,7 @@ from ekf_localizer.readings import Gyro, Observations, Odometry
 WINDOW = 1.0  # s: how far a stamp may lie behind the newest odometry
 HISTORY = WINDOW + LARGEST_LATENCY
 SLOWING = 0.002  # s by which a sensor's messages may come later with each one
-FORESIGHT = 0.01  # s for which the newest odometry's velocity holds, so that a scan need not wait
+SAME_TIME = 1e-6  # s
 MOST_WAITING = 200  # scans
 
 
@@ -196,7 +196,7 @@ class Timeline:
         if self.odometer.gyro is not None:
             gyro_time = self.odometer.gyro.newest() - gyro_latency(belief.state)
             covered = min(covered, gyro_time if gyro_time > covered - LONGEST_PERIOD else covered)
-        return covered + FORESIGHT
+        return covered + SAME_TIME
 
     def _forecast_from(self, belief: Belief) -> Forecast:
         lag = odometry_lag(belief, self._ages, self.parameters.trusted_clock)

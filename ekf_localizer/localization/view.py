@@ -82,7 +82,7 @@ def look(belief: Belief, seen: Observations, odometer: Odometer, wheelbase: floa
     if parked:
         return View(seen, values, STILL, None, was_parked)
     ends, half = None, values.sweep(seen.declared_sweep) / 2
-    if sensor.is_lidar:
+    if seen.outlines is not None:
         first = Move(belief, odometer, belief.time - half, wheelbase).motion
         ends = first, Move(belief, odometer, belief.time + half, wheelbase).motion
     velocity = Move(belief, odometer, belief.time, wheelbase).velocity(belief.time)

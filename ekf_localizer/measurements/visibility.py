@@ -26,13 +26,18 @@ class FieldOfView:
 
     def __init__(self) -> None:
         self.nearest, self.farthest = math.inf, 0.0
+        self.has_returned = np.zeros(0, bool)
+        """For each beam of a lidar. A driver may blank a sector out as if it were free space."""
         self._seen: set[int] = set()
         self._in_view = np.zeros(SECTORS, bool)
 
     def learn(self, observations: Observations) -> None:
         ranges = observations.ranges.tolist()
         self.nearest, self.farthest = min([self.nearest, *ranges]), max([self.farthest, *ranges])
-        if observations.outlines is not None:  # A scan tells its own bearings.
+        if observations.outlines is not None:
+            has_returned = np.isfinite(observations.outlines.scan.ranges)
+            is_alike = len(has_returned) == len(self.has_returned)
+            self.has_returned = has_returned | self.has_returned if is_alike else has_returned
             return
         sectors = set(map(_sector, observations.bearings.tolist()))
         if not sectors <= self._seen:
@@ -83,6 +88,17 @@ class Visibility(NamedTuple):
             absent &= _clearance(scan, bearings, np.arctan2(slack, ranges)) > ranges + beyond
         return set(landmarks[absent].tolist())
 
+    def in_open_sectors(self, known: LandmarkMap, base: Pose, landmarks: set[int]) -> set[int]:
+        """Return those of the landmarks towards which a lidar has ever met something."""
+        seen, indices = self.observations, np.array(list(landmarks), np.int64)
+        if seen.outlines is None or not landmarks:
+            return landmarks
+        x, y = base.compose(seen.mount).inverse().transform(known.positions[indices]).T
+        scan = seen.outlines.scan
+        bins = np.arange(math.ceil(seen.outlines.spacing / abs(scan.angle_increment)) + 1)
+        beams = _swept(scan, np.arctan2(y, x)).astype(np.int64)[:, None] + bins
+        return set(indices[self.view.has_returned.take(beams, mode="clip").any(axis=1)].tolist())
+
     def _slack(self, ranges: Floats, covariance: Floats) -> Floats:
         """Return how far from where it is expected a landmark at each range may show."""
         ahead, left, yaw_rate = self.velocity
@@ -104,11 +120,16 @@ def _apparent_widths(landmark_map: LandmarkMap, landmarks: Integers, sight_yaws:
     return np.where(np.isnan(widths), THINNEST, widths)
 
 
+def _swept(scan: Scan, bearings: Floats) -> Floats:
+    """Return how many bins from a scan's first each bearing lies."""
+    angles = (bearings - scan.angle_min) * math.copysign(1, scan.angle_increment) % math.tau
+    return angles / abs(scan.angle_increment)
+
+
 def _clearance(scan: Scan, bearings: Floats, half_angles: Floats) -> Floats:
     """Return the shortest valid range about each bearing: NaN if none, 0 if outside the sweep."""
-    step = abs(scan.angle_increment)
-    swept = (bearings - scan.angle_min) * math.copysign(1, scan.angle_increment) % math.tau
-    edges = np.column_stack([swept - half_angles, swept + half_angles + step]) / step
+    middles, halves = _swept(scan, bearings), half_angles / abs(scan.angle_increment)
+    edges = np.column_stack([middles - halves, middles + halves + 1])
     inside = (edges[:, 0] >= 0) & (edges[:, 1] < len(scan.ranges))
     beams = np.clip(edges, 0, len(scan.ranges) - 1).astype(np.int64)
     return np.where(inside, np.fmin.reduceat(scan.ranges, beams.ravel())[::2], 0)

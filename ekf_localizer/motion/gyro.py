@@ -42,7 +42,7 @@ def turn_between(
     start, end = start + latency, end + latency
     if not seconds or min(start, end) < gyro.stamps[0]:
         return None
-    overdue = max(max(start, end) - gyro.stamps[-1], 0.0)
+    overdue = max(max(start, end) - gyro.newest(), 0.0)
     if max(overdue, gyro.silence_around(start), gyro.silence_around(end)) > LONGEST_PERIOD:
         return None
     travel = gyro.travel(start, end)

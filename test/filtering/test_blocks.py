@@ -39,7 +39,7 @@ def assert_is(state, mean, covariance):
 
 
 def test_new_blocks_are_a_linear_function_of_the_old_plus_their_own_noise(state):
-    mean, covariance = state.gaussian
+    mean, covariance = state.mean, state.covariance
     jacobian, own = np.random.default_rng(1).normal(size=(4, 5)), np.eye(4) + 0.3
     state.grow(["d", "e"], own, jacobian=jacobian)
     whole = np.block([[np.eye(5), np.zeros((5, 4))], [jacobian, np.eye(4)]])
@@ -48,7 +48,7 @@ def test_new_blocks_are_a_linear_function_of_the_old_plus_their_own_noise(state)
 
 
 def test_dropping_a_block_leaves_the_marginal_of_the_others(state):
-    (mean, covariance), kept = state.gaussian, [0, 1, 3, 4]
+    (mean, covariance), kept = (state.mean, state.covariance), [0, 1, 3, 4]
     # The marginal's information is the Schur complement.
     information = np.linalg.inv(covariance)
     information -= np.outer(information[2], information[2]) / information[2, 2]
@@ -64,13 +64,13 @@ def test_a_prediction_is_filterpys_with_the_dense_matrices(state):
     shares, known = random.random((3, 5)), random.random(5)
     f, lead_in = np.vstack([leading, np.diag(kept)[2:]]), block_diag(axes, np.eye(3))
     noise = lead_in @ np.diag(shares.sum(axis=0) + known) @ lead_in.T
-    expected = reference.predict(*state.gaussian, f, noise)
+    expected = reference.predict(state.mean, state.covariance, f, noise)
     state.predict(f @ state.mean, transition(leading, kept, axes, shares, known))
     assert_is(state, *expected)
 
 
 def test_a_shear_is_a_linear_map_of_the_errors(state):
-    (mean, covariance), lever = state.gaussian, np.array([0.3, -0.7, 0.0, 1.1, 0.4])
+    (mean, covariance), lever = (state.mean, state.covariance), np.array([0.3, -0.7, 0.0, 1.1, 0.4])
     shear = np.eye(5) + np.outer(lever, np.eye(5)[2])
     state.shear(2, lever)
     assert_is(state, mean, shear @ covariance @ shear.T)

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
-from ekf_localizer.readings import Observations, Odometry
+from ekf_localizer.localization.results import State
+from ekf_localizer.readings import Observations, Odometry, Scan
+from test.localization.drives import scenario, track
 
 PLACES = np.array([(4, 2), (7, -3), (9, 1), (3, -2), (6, 4), (-2, 3), (-1, -4), (5, 0)], float)
 
@@ -22,3 +26,16 @@ def test_a_moved_landmark_is_named_though_its_id_matches(shift, moved):
         localizer.add_observations(Observations.from_points(time, points, ids=landmark_map.ids))
     assert list(localizer.statistics().moved) == moved
     assert len(localizer.take_results()[-1].landmarks) == len(PLACES) - len(moved)
+
+
+def test_landmarks_in_a_sector_that_is_blanked_as_free_space_are_not_missing():
+    def blanked(scan):
+        ranges = scan.ranges.copy()
+        ranges[: len(ranges) // 3] = np.inf
+        return replace(scan, ranges=ranges)
+
+    run = scenario("warehouse", 10.0)
+    readings = [blanked(each) if isinstance(each, Scan) else each for each in run.readings()]
+    localizer = track(run, readings).localizer
+    assert localizer.state is State.TRACKING
+    assert localizer.statistics().missing == []

@@ -121,3 +121,11 @@ def test_the_fit_ends_where_plain_least_squares_does(seed):
     ratios = np.linalg.eigvals(information @ np.linalg.inv(reference.jac.T @ reference.jac / 1e-4))
     assert 0.75 < ratios.min() <= ratios.max() <= 1
     assert fit.share > 0.8
+
+
+def test_a_wall_on_the_border_between_two_cells_is_found():
+    beams = np.array([[1.999, 0.0, 0.0], [2.001, 0.0, 0.0]])
+    for x in np.arange(-300, 301) / 10:
+        walls = Walls([Wall(np.array([[x, -1.0], [x, 1.0]]))])
+        verdict = walls.judge(beams, Pose(x - 2, 0.0, 0.0), WallErrors())
+        assert verdict.hits == pytest.approx(2, abs=0.01)
