@@ -16,10 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.recording import NAMES, RECORDINGS, Recording
+from benchmarks.recording import GRIDS, NAMES, RECORDINGS, Recording
+from benchmarks.recoveries import Reading
 from ekf_localizer.bags.recording import write_recording
+from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
+from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Odometry
 from ekf_localizer.simulation.catalogue import make_scenario
 
@@ -27,6 +30,7 @@ SEED = 811  # Used nowhere else, so that nothing is tuned to it.
 DURATIONS = (30.0, 300.0)  # s
 LOG_LINES = (500, 50_000)
 MAP_SIZES = (100, 100_000)
+TIMED = ("agv_hall/grid.yaml", "agv_floor/grid.yaml", "agv_hall", "warehouse_reflectors")
 REPEATS = 3
 
 COMMAND = [str(Path(sys.executable).with_name("ekf-localizer"))]
@@ -65,16 +69,11 @@ def show(name: str, size: str, measured: Cost, floor: Cost) -> None:
     print(f"| {name} | {size} | {seconds:.2f} s | {ratio} | {megabytes:.0f} MB |", flush=True)
 
 
-def time_replay(folder: Path, size: str, scratch: Path) -> Cost:
+def time_replay(recording: Recording, size: str, scratch: Path) -> Cost:
     """Show a replay from the known start, and return the floor."""
-    floor = cost(sys.executable, "-c", READ_BAG, folder / "bag")
-    inputs = (
-        folder / "bag",
-        "--map",
-        folder / "map.yaml",
-        "--initial-pose",
-        *Recording(folder).initial_pose,
-    )
+    bag = recording.folder / "bag"
+    floor = cost(sys.executable, "-c", READ_BAG, bag)
+    inputs = bag, "--map", recording.map_file, "--initial-pose", *recording.initial_pose
     measured = cost(*COMMAND, "replay", *inputs, "--no-report", "--output", scratch / "replay")
     show("`replay --no-report`", size, measured, floor)
     return floor
@@ -83,7 +82,7 @@ def time_replay(folder: Path, size: str, scratch: Path) -> Cost:
 def time_bag_commands(duration: float, scratch: Path) -> None:
     folder, size = scratch / f"drive{duration:.0f}", f"`yard`, {duration:.0f} s"
     write_recording(replace(make_scenario("yard", SEED), duration=duration), folder)
-    floor = time_replay(folder, size, scratch)
+    floor = time_replay(Recording(folder), size, scratch)
     bag, known = folder / "bag", ("--map", folder / "map.yaml")
     for name, *arguments in (
         ("replay", *known, "--output", scratch / "report"),
@@ -106,26 +105,44 @@ def time_track(lines: int, scratch: Path) -> None:
     show("`track`", f"{lines:,} lines", measured, cost(sys.executable, "-c", READ_LOG, log))
 
 
-def time_localizer(landmarks: int) -> tuple[float, float]:
-    """Return the seconds for each scan in all, and for the median odometry reading.
+def show_localizer(
+    name: str, known: LandmarkMap, parameters: Parameters, start: Pose, readings: list[Reading]
+) -> None:
+    """Show all time by the number of scans, the median odometry reading, and the median scan.
 
-    A scan may wait for its odometry, and its work is then done in that call.
+    A scan may wait for its odometry, so its time is that of whichever call applies it.
     """
-    scenario = make_scenario("yard", SEED)
-    near = scenario.landmark_map.landmarks
-    far = np.random.default_rng(SEED).uniform(100, 2000, (landmarks - len(near), 2)).tolist()
-    added = (Landmark(1000 + index, x, y, 0.12) for index, (x, y) in enumerate(far))
-    landmark_map, readings = LandmarkMap([*near, *added]), list(scenario.readings())
+    least, applies = np.full(len(readings), np.inf), np.zeros(len(readings), bool)
     is_odometry = np.array([isinstance(reading, Odometry) for reading in readings])
-    least = np.full(len(readings), np.inf)
     for _ in range(REPEATS):
-        localizer = Localizer(landmark_map)
-        localizer.set_pose(scenario.initial_pose)
+        localizer = Localizer(known, parameters)
+        localizer.set_pose(start)
         for index, reading in enumerate(readings):
-            start = time.perf_counter()
+            before = time.perf_counter()
             (localizer.add_odometry if is_odometry[index] else localizer.add_scan)(reading)
-            least[index] = min(least[index], time.perf_counter() - start)
-    return least.sum() / np.count_nonzero(~is_odometry), np.median(least[is_odometry])
+            least[index] = min(least[index], time.perf_counter() - before)
+            applies[index] = bool(localizer.take_results())
+    in_all, odometry = least.sum() / applies.sum(), np.median(least[is_odometry & ~applies])
+    scan = np.median(least[applies]) + least[~is_odometry & ~applies].sum() / applies.sum()
+    print(f"| {name} | {scan * 1e6:.0f} µs | {odometry * 1e6:.0f} µs | {in_all * 1e6:.0f} µs |")
+
+
+def time_localizer() -> None:
+    print("\n| `Localizer` | A scan | An odometry reading | All, for each scan |\n|" + " --- |" * 4)
+    for path in filter(Path.exists, [RECORDINGS / name for name in TIMED]):
+        recording = Recording(path)
+        given = recording.map, recording.parameters, recording.initial_pose
+        show_localizer(f"`{path.relative_to(RECORDINGS)}`", *given, recording.readings())
+    for name, count in [("hall", 0), *(("yard", count) for count in MAP_SIZES)]:
+        scenario = make_scenario(name, SEED)
+        near = scenario.landmark_map
+        far = (
+            np.random.default_rng(SEED).uniform(100, 2000, (max(count - len(near), 0), 2)).tolist()
+        )
+        added = (Landmark(1000 + index, x, y, 0.12) for index, (x, y) in enumerate(far))
+        known = LandmarkMap([*near.landmarks, *added], walls=near.walls)
+        given = known, Parameters(), scenario.initial_pose, list(scenario.readings())
+        show_localizer(f"`{name}`, {count:,} landmarks", *given)
 
 
 def main(recordings: list[Path]) -> None:
@@ -137,15 +154,11 @@ def main(recordings: list[Path]) -> None:
             time_bag_commands(duration, Path(name))
         for lines in LOG_LINES:
             time_track(lines, Path(name))
-        for folder in filter(Path.is_dir, recordings):
-            time_replay(folder, f"`{folder.name}`", Path(name))
-    print(
-        "\n| `Localizer` | A scan, with its odometry | An odometry reading |\n| --- | --- | --- |"
-    )
-    for landmarks in MAP_SIZES:
-        scan, odometry = time_localizer(landmarks)
-        print(f"| {landmarks:,} landmarks | {scan * 1e6:.0f} µs | {odometry * 1e6:.0f} µs |")
+        for recording in map(Recording, filter(Path.exists, recordings)):
+            time_replay(recording, recording.name, Path(name))
+    time_localizer()
 
 
 if __name__ == "__main__":
-    main([Path(name) for name in sys.argv[1:]] or [RECORDINGS / name for name in NAMES])
+    usual = [*NAMES, *(f"{name}/grid.yaml" for name in GRIDS)]
+    main([Path(name) for name in sys.argv[1:]] or [RECORDINGS / name for name in usual])

@@ -72,7 +72,7 @@ cdef double _median(double[::1] values, index count) except? -1
 )
 cpdef beams_of(scan, double scale, double bias, Sweep sweep)
 
-@cython.locals(total=double, item=index, chosen=int64_t[::1], count=index, rate=double, place=double)
+@cython.locals(total=double, item=index, chosen=int64_t[::1], count=index, rate=double, place=index)
 cpdef evenly(const double[:] weights, double most, double least_gap)
 
 @cython.locals(gaps=double[::1], x=double, y=double, row=index)

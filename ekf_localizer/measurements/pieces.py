@@ -221,11 +221,11 @@ def evenly(weights: Floats, most: int, least_gap: float) -> Integers:
     result = np.empty(weights.shape[0], np.int64)
     chosen, count = result, 0
     rate = min(most, math.floor(total / least_gap)) / max(total, 1e-9)
-    total, place = 0.0, 0.0
+    total, place = 0.0, 0
     for item in range(weights.shape[0]):
         total += weights[item]
         if total * rate >= place + 1:
-            chosen[count], place, count = item, math.floor(total * rate), count + 1
+            chosen[count], place, count = item, int(total * rate), count + 1
     return result[:count]
 
 

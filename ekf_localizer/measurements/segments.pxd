@@ -42,7 +42,8 @@ cdef class Segments:
 
     @cython.locals(
         bucket=Py_ssize_t, best=Py_ssize_t, member=Py_ssize_t, segment=Py_ssize_t, ux=double,
-        uy=double, px=double, py=double, along=double, across=double, beyond=double,
+        uy=double, px=double, py=double, along=double, across=double, beyond=double, miss=double,
+        least=double,
     )
     cdef Py_ssize_t _nearest(self, double x, double y, double dx, double dy)
 

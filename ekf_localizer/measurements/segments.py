@@ -130,7 +130,7 @@ class Segments:
 
     def _nearest(self, x: float, y: float, dx: float, dy: float) -> int:
         """Return the nearest segment that faces a beam along (dx, dy), and keep its distance²."""
-        bucket, best, self._miss = self._bucket(x, y), -1, CELL * CELL
+        bucket, best, least = self._bucket(x, y), -1, CELL * CELL
         for member in range(self._starts[bucket], self._starts[bucket + 1]):
             segment = self._members[member]
             ux, uy = self._table[segment, 2], self._table[segment, 3]
@@ -138,9 +138,13 @@ class Segments:
                 continue
             px, py = x - self._table[segment, 0], y - self._table[segment, 1]
             along, across = ux * px + uy * py, ux * py - uy * px
-            beyond = max(-along, along - self._table[segment, 4], 0.0)
-            if across * across + beyond * beyond < self._miss:
-                best, self._miss = segment, across * across + beyond * beyond
+            # Written with no `max` or `if`, as a branch that depends on the beam is mispredicted.
+            beyond = (
+                abs(along) + abs(along - self._table[segment, 4]) - self._table[segment, 4]
+            ) / 2
+            miss = across * across + beyond * beyond
+            best, least = segment if miss < least else best, min(miss, least)
+        self._miss = least
         return best
 
     def _passes(self, x: float, y: float, dx: float, dy: float, slack: float) -> bool:
