@@ -23,11 +23,10 @@ import numpy as np
 
 from benchmarks import faults
 from benchmarks.recording import NAMES, RECORDINGS, Recording
-from benchmarks.recoveries import Reading
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.motion import bicycle
-from ekf_localizer.readings import Odometry, Scan
+from ekf_localizer.readings import Odometry, Reading, Scan
 from ekf_localizer.replay.evaluation import compare, score
 
 REPORTS = ("cone_track", "noisy_detector", "parked_with_gyro")

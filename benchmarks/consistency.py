@@ -15,7 +15,7 @@ from scipy.stats import chi2
 from ekf_localizer.geometry import wrap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import UNMATCHED, Odometry
+from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Scenario
 
@@ -40,9 +40,7 @@ def simulate(scenario: Scenario, parameters: Parameters | None = None) -> Outcom
     localizer.set_pose(scenario.initial_pose)
     estimates, nis, matches = [], 0.0, 0
     for reading in scenario.readings():
-        if not isinstance(reading, Odometry):
-            localizer.add_scan(reading)
-        elif estimate := localizer.add_odometry(reading):
+        if estimate := localizer.add(reading):
             estimates.append(estimate)
         for result in localizer.take_results():
             nis += result.nis

@@ -9,9 +9,7 @@ from typing import NamedTuple
 from ekf_localizer.geometry import Pose, wrap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import Estimate, State
-from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
-
-Reading = Odometry | Gyro | Scan | Observations
+from ekf_localizer.readings import Reading
 
 WRONG_DISTANCE, WRONG_TURN = 0.5, 0.25  # m and rad
 
@@ -27,15 +25,7 @@ class Recovery(NamedTuple):
 
 
 def estimates(localizer: Localizer, readings: Iterable[Reading]) -> Iterator[Estimate]:
-    for reading in readings:
-        if isinstance(reading, Scan):
-            localizer.add_scan(reading)
-        elif isinstance(reading, Observations):
-            localizer.add_observations(reading)
-        elif isinstance(reading, Gyro):
-            localizer.add_gyro(reading)
-        elif estimate := localizer.add_odometry(reading):
-            yield estimate
+    return filter(None, map(localizer.add, readings))
 
 
 def is_near(pose: Pose, truth: Pose) -> bool:

@@ -17,13 +17,12 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.recording import GRIDS, NAMES, RECORDINGS, Recording
-from benchmarks.recoveries import Reading
 from ekf_localizer.bags.recording import write_recording
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import Odometry
+from ekf_localizer.readings import Odometry, Reading
 from ekf_localizer.simulation.catalogue import make_scenario
 
 SEED = 811  # Used nowhere else, so that nothing is tuned to it.
@@ -119,7 +118,7 @@ def show_localizer(
         localizer.set_pose(start)
         for index, reading in enumerate(readings):
             before = time.perf_counter()
-            (localizer.add_odometry if is_odometry[index] else localizer.add_scan)(reading)
+            localizer.add(reading)
             least[index] = min(least[index], time.perf_counter() - before)
             applies[index] = bool(localizer.take_results())
     in_all, odometry = least.sum() / applies.sum(), np.median(least[is_odometry & ~applies])

@@ -29,7 +29,6 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.landmarks.map_file import load_map
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import InitialPose, Parameters
-from ekf_localizer.readings import Scan
 from ekf_localizer.replay.evaluation import read_truth_file
 from ekf_localizer.simulation.catalogue import make_scenario
 from ekf_localizer.simulation.scenario import Scenario
@@ -136,9 +135,7 @@ def localization_error(scenario: Scenario, landmark_map: LandmarkMap) -> float:
     localizer, rows = Localizer(landmark_map), []
     localizer.set_pose(scenario.initial_pose.relative_to(frame))
     for reading in scenario.readings():
-        if isinstance(reading, Scan):
-            localizer.add_scan(reading)
-        elif estimate := localizer.add_odometry(reading):
+        if estimate := localizer.add(reading):
             rows.append((estimate.stamp, *estimate.pose[:2]))
     path = np.array([row for row in rows if row[0] > scenario.start_stamp + SETTLING])
     return rms(frame.transform(path[:, 1:]) - scenario.truth(path[:, 0])[:, :2])

@@ -138,3 +138,6 @@ class Observations:
     def sweep_offsets(self) -> Floats:
         """When each was seen: from -0.5 at the first beam to 0.5 at the last."""
         return self.outlines.sweep_fractions - 0.5 if self.outlines else np.zeros(len(self))
+
+
+Reading = Odometry | Gyro | Scan | Observations

@@ -28,7 +28,7 @@ from ekf_localizer.localization.supervisor import Supervisor
 from ekf_localizer.localization.timeline import WINDOW, Timeline
 from ekf_localizer.localization.wall_correction import WallMap
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import NO_ID, UNMATCHED, Gyro, Observations, Odometry, Scan
+from ekf_localizer.readings import NO_ID, UNMATCHED, Gyro, Observations, Odometry, Reading, Scan
 
 TIGHTEST_GUESS = np.array([0.15, 0.15, 0.07])  # m, m, rad: nobody places a vehicle better by hand.
 LOOSEST_GUESS = np.array([100.0, 100.0, math.pi])
@@ -64,6 +64,18 @@ class Localizer:
         if parameters.set_initial_pose:
             start = parameters.initial_pose
             self.set_pose(Pose(start.x, start.y, start.yaw))
+
+    def add(self, reading: Reading) -> Estimate | None:
+        """Take a reading of any kind. Only odometry gives an estimate."""
+        if isinstance(reading, Odometry):
+            return self.add_odometry(reading)
+        if isinstance(reading, Scan):
+            self.add_scan(reading)
+        elif isinstance(reading, Observations):
+            self.add_observations(reading)
+        else:
+            self.add_gyro(reading)
+        return None
 
     def add_odometry(self, odometry: Odometry, with_velocity: bool = False) -> Estimate | None:
         """Return the estimate at this stamp; None with no pose, or after a newer reading."""
@@ -171,7 +183,7 @@ class Localizer:
             return Statistics(*rates, {}, [], notes)
         faults, timeline = self._supervisor.map_faults, self._supervisor.timeline
         belief, gyro = timeline.belief, timeline.odometer.gyro
-        gyro_fault = FAULTY_GYRO if is_gyro_faulty(belief.state) else ""
+        gyro_fault = FAULTY_GYRO * (timeline.is_gyro_reversed() or is_gyro_faulty(belief.state))
         return Statistics(
             *rates,
             faults.moved(),

@@ -26,6 +26,7 @@ WINDOW = 1.0  # s: how far a stamp may lie behind the newest odometry
 HISTORY = WINDOW + LARGEST_LATENCY
 SLOWING = 0.002  # s by which a sensor's messages may come later with each one
 SAME_TIME = 1e-6  # s
+PLAIN_TURNING = 0.05  # rad/s; more than any bias
 MOST_WAITING = 200  # scans
 
 
@@ -57,7 +58,7 @@ class Timeline:
         self._origin = Belief(parameters, self.now, self.odometer.totals(self.now))
         self._ages: dict[str, Age] = {}
         self._events: list[_Event] = []
-        self._applied = 0
+        self._applied, self._gyro_agreement = 0, 0.0
         self._forecast: Forecast | None = None
 
     @property
@@ -90,9 +91,21 @@ class Timeline:
         if abs(gyro.stamp - self.now) > WINDOW:
             self.dropped["gyro far from odometry's time"] += 1
             return
+        by_wheels = self.odometer.steady_second(gyro.stamp).motion[2]
+        if min(abs(by_wheels), abs(gyro.yaw_rate)) > PLAIN_TURNING:
+            self._gyro_agreement += math.copysign(1.0, by_wheels * gyro.yaw_rate)
+        if self.is_gyro_reversed():  # No Gaussian prior on its scale allows for that.
+            if self.odometer.gyro is not None:
+                self.odometer.gyro, self._forecast = None, None
+                self._rewind(0)  # Take back what it has taught in the turn that showed it.
+            return
         self.odometer.gyro = self.odometer.gyro or Odometer()
         if not self.odometer.gyro.add(Odometry(gyro.stamp, 0.0, gyro.yaw_rate)):
             self.dropped["repeated gyro"] += 1
+
+    def is_gyro_reversed(self) -> bool:
+        """Tell whether it has mostly turned against the wheels."""
+        return self._gyro_agreement < 0
 
     def add_observations(self, observations: Observations) -> None:
         stamp, sensor = observations.stamp, observations.sensor

@@ -37,7 +37,7 @@ from ekf_localizer.messages.memory import (
 )
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.parameters.loading import flatten
-from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
+from ekf_localizer.readings import Gyro, Odometry
 
 TOLERANCE_PERIODS = 3
 LEAST_TOLERANCE = 0.1  # s
@@ -215,17 +215,13 @@ class Pipeline:
             return None
         if isinstance(event, Odometry):
             return self._add_odometry(event)
-        if isinstance(event, Scan):
-            self.localizer.add_scan(event)
-        elif isinstance(event, Observations):
-            self.localizer.add_observations(event)
-        elif isinstance(event, Gyro):
-            self.localizer.add_gyro(event)
-        elif isinstance(event, ClockJump):
+        if isinstance(event, ClockJump):
             # A restarted run begins as the first began. If the clock was only set, it goes on.
             calibration, guess = self._first if event.restarted else self.memory()
             guess = guess and guess._replace(anchor=None)
             self._resume(self.landmark_map, Memory(calibration, guess))
+        elif event is not None:
+            self.localizer.add(event)
         return None
 
     def _add_odometry(self, odometry: Odometry) -> Estimate | None:

@@ -19,7 +19,7 @@ from ekf_localizer.localization.results import State
 from ekf_localizer.measurements.posts import nominal_variances
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import Gyro, Observations, Odometry, Scan
+from ekf_localizer.readings import Gyro, Observations, Odometry, Reading, Scan
 from ekf_localizer.survey.following import Followed, Follower, Ground
 
 LEAST_MOTION = 0.03  # m plus rad; a scan from the same place tells nothing new
@@ -34,7 +34,6 @@ WAITING_SHARE, LEAST_WAIT = 0.25, 2.0
 GROWTH = 1.1  # from one attempt to end a leg to the next
 RUN_UP = 1.0  # s of odometry from before a leg, for its first sweeps
 
-Reading = Odometry | Gyro | Scan | Observations
 Fixes = dict[tuple[float, str], tuple[Pose, Floats]]
 """By a scan's stamp and sensor, the pose in an existing map and its covariance."""
 
@@ -239,12 +238,8 @@ def _bytes(look: Scan | Observations) -> int:
 
 def _guided(readings: Iterable[Reading], guide: Localizer, fixes: Fixes) -> Iterator[Reading]:
     for reading in readings:
-        if isinstance(reading, Odometry):
-            guide.add_odometry(reading)
-        elif isinstance(reading, Gyro):
-            guide.add_gyro(reading)
-        elif isinstance(reading, Scan):
-            guide.add_scan(reading)
+        if not isinstance(reading, Observations):  # Only walls guide.
+            guide.add(reading)
         for result in guide.take_results():
             if guide.state is State.TRACKING:
                 fixes[result.raw.stamp, result.raw.sensor] = result.base, result.covariance

@@ -14,10 +14,10 @@ from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.localization.clocks import odometry_lag
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.parameters.definitions import Parameters
-from ekf_localizer.readings import UNMATCHED
+from ekf_localizer.readings import UNMATCHED, Reading
 from ekf_localizer.survey.anchoring import anchor, guided, require_agreement
 from ekf_localizer.survey.batches import group_means
-from ekf_localizer.survey.drive import Drive, NoLandmarksError, Reading, legs
+from ekf_localizer.survey.drive import Drive, NoLandmarksError, legs
 from ekf_localizer.survey.loops import close_loops
 from ekf_localizer.survey.problem import Anchors, Calibration, Problem, Solution, calibration_states
 from ekf_localizer.survey.refinement import pull_together, refine, uncertainty

@@ -59,8 +59,9 @@ def test_its_errors_are_learnt(latency):
         lambda rate, random: rate + random.normal(0, 0.3),
         lambda rate, random: 0.0,
         lambda rate, random: math.degrees(cheap(rate, random)),
+        lambda rate, random: -cheap(rate, random),
     ],
-    ids=["shaken", "stuck", "in degrees"],
+    ids=["shaken", "stuck", "in degrees", "of the wrong sign"],
 )
 def test_a_bad_one_leaves_good_wheels_as_good(gyro):
     run = drive(gyro, is_skidding=False)
@@ -71,7 +72,6 @@ def test_a_bad_one_leaves_good_wheels_as_good(gyro):
 def test_one_of_the_wrong_sign_is_named():
     run = drive(lambda rate, random: -cheap(rate, random), is_skidding=False)
     assert run.localizer.statistics().gyro_fault == FAULTY_GYRO
-    assert run.learnt("gyro.scale") == pytest.approx(-SCALE, abs=0.15)
 
 
 def test_when_it_stops_the_wheels_carry_on_and_that_is_said():
