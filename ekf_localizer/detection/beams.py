@@ -1,4 +1,4 @@
-"""Cuts a scan into the runs of beams that may be landmarks. Compiled; C types are in the .pxd."""
+"""Cuts a scan into the runs of beams that may be landmarks. Compiled."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The shapes of a map's landmarks, and their fit to beams. Compiled; C types are in the .pxd.
+"""The shapes of a map's landmarks, and their fit to beams. Compiled.
 
 A subscripted type of an argument is quoted, since Cython 0.29 would fail to evaluate it.
 """

@@ -101,16 +101,13 @@ def measurement_model(belief: Belief, view: View, matched: Matched) -> tuple[Flo
         by_view = range_bearing.compare(measured, offsets, positions, looks, viewpoint)[1]
     jacobian = np.zeros((2 * count, len(state)))
     rows, slopes = jacobian, by_view
-    sensor, latency = (
-        belief.state_of(seen.sensor, "range_scale"),
-        belief.state_of(seen.sensor, "latency"),
-    )
+    sensor = belief.state_of(seen.sensor, "range_scale")
+    latency = belief.state_of(seen.sensor, "latency")
     for row in range(2 * count):
         landmark, axis = row // 2, row % 2
-        for column in range(slopes.shape[2]):
-            rows[row, column if column < 3 else sensor + column - 3] = slopes[
-                landmark, axis, column
-            ]
+        for column in range(slopes.shape[2]):  # The pose's three, and then the sensor's.
+            at = column if column < 3 else sensor + column - 3
+            rows[row, at] = slopes[landmark, axis, column]
         rows[row, latency] = 0.0
         for column in range(2):
             rows[row, places[2 * landmark + column]] = -slopes[landmark, axis, column]

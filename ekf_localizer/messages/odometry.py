@@ -1,7 +1,7 @@
 """The base frame's velocity: from the steps of the odometry's pose, or else from its twist.
 
 Drivers integrate the pose from the encoders, and smooth, delay or botch the twist.
-Compiled; C types are in the .pxd.
+Compiled.
 """
 
 import math

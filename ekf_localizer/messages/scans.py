@@ -1,6 +1,6 @@
 """What sensors send: a `LaserScan` as any driver fills it, a `PointCloud2` of landmarks, an `Imu`.
 
-Compiled; C types are in the .pxd.
+Compiled.
 """
 
 import math

@@ -1,6 +1,6 @@
 """A small sample of a run's scans, and the stretches of wall that they keep passing through.
 
-Compiled; C types are in the .pxd.
+Compiled.
 """
 
 import math
