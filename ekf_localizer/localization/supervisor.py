@@ -176,9 +176,19 @@ class Supervisor:
         elif not fix and rivals.standing is Standing.OPEN:
             return
         elif integrity.pass_comparison(is_found, self.timeline.now):
+            if self._has_left_the_guess(result):  # What it learnt on the way there is wrong.
+                self._place(result.base, held.covariance, result.time, GIVEN)
             self._rivals, self._rest_until = None, self.timeline.now + REST_TIME
         elif fix:
             self._place(Pose(*fix.mean.tolist()), fix.covariance, result.time, CONFIRMED)
+
+    def _has_left_the_guess(self, result: ScanResult) -> bool:
+        """Tell whether the scans have dragged a given pose further than it could be off."""
+        if self._guess is None:
+            return False
+        given = _carried(self._sound_beliefs[0], self.timeline.odometer.totals(result.time))
+        pose, covariance = np.array([given[0]]), given[1][None]
+        return not same_pose(pose, covariance, _as_prior(result)).item()
 
     def _prefers_former(self, result: ScanResult, visibility: Visibility) -> bool:
         if self._former is None:

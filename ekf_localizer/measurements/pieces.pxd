@@ -8,7 +8,7 @@ from ekf_localizer.filtering.algebra cimport index, invert
 from ekf_localizer.measurements.range_bearing cimport Sweep
 from ekf_localizer.measurements.segments cimport Segments
 
-cdef index UNKNOWNS, MOST_ITERATIONS, ROUGH_BEAMS, MOST_BEAMS
+cdef index UNKNOWNS, MOST_ITERATIONS, MOST_BEAMS
 cdef double inf, FAINT, PARALLEL, NARROWING, LENIENCE
 cdef double[3] BASIN
 
@@ -22,14 +22,12 @@ cdef class Pieces:
 
     @cython.locals(
         tables=double[:, :, ::1], prior=double[:, ::1], doubt=double[:, ::1],
-        posterior=double[:, ::1], few="const double[:, :]", least=double, is_narrow=bint,
+        posterior=double[:, ::1], least=double, is_narrow=bint,
     )
     cpdef settle(
         self, Segments segments, const double[:, :] beams, expected, const double[:, :] covariance,
         velocity, start,
     )
-
-    cdef double _narrow(self, double[:, ::1] posterior)
 
     @cython.locals(
         sums=double[:, ::1], rows=double[:, ::1], table=double[:, ::1], scatters=double[::1],

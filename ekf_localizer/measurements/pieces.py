@@ -17,7 +17,6 @@ inf = math.inf  # as a C double
 MOST_BEAMS = 400
 UNKNOWNS = 6
 BASIN = [0.03**2, 0.03**2, 0.01**2]  # m², m², rad²: the weights start at least this wide
-ROUGH_BEAMS = 200  # They do for the iterations in which the weights are still wide.
 NARROWING = 0.25  # of their variance, with each iteration
 MOST_ITERATIONS = 12
 LENIENCE = 0.01**2  # m² more in the weights' width, as the errors of real maps have long tails
@@ -57,13 +56,12 @@ class Pieces:
             doubt[:, :] = prior
         invert(prior)
         width = self._beam_error + self._piece_error + LENIENCE
-        few, least = beams[:: max(beams.shape[0] // ROUGH_BEAMS, 1)], self._narrow(posterior)
         for remaining in range(MOST_ITERATIONS - 1, -1, -1):
-            is_narrow = doubt[0, 0] + doubt[1, 1] < least or not remaining
-            self._sums = segments.sum_up(beams if is_narrow else few, self.sensor, doubt, width)
+            self._sums = segments.sum_up(beams, self.sensor, doubt, width)
             result = self._weigh(doubt)
             gain = self._solve(result, prior, expected, posterior)
-            least = self._narrow(posterior)
+            least = 2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error
+            is_narrow = doubt[0, 0] + doubt[1, 1] < least
             if not remaining or (is_narrow and gain < self._sums.shape[0]):
                 break
             for row in range(3):
@@ -72,10 +70,6 @@ class Pieces:
                     doubt[row, column] = NARROWING * doubt[row, column] + posterior[row, column]
                     doubt[row, column] += self._step[row] * self._step[column]
         return result
-
-    def _narrow(self, posterior: Floats) -> float:
-        """Return the variance of the position below which the weights can narrow no further."""
-        return float(2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error)
 
     def errors_shown(self) -> tuple[float, float]:
         """Return the scatter of the beams about their pieces, and the typical miss of a piece."""

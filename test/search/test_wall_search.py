@@ -49,7 +49,9 @@ def test_the_pose_is_found_within_a_second():
     assert tracking_errors(DRIVE, found).max() < 0.03
 
 
-@pytest.mark.parametrize("guess", [Pose(), Pose(2.0, 1.0), Pose(yaw=math.pi), Pose(0, -1.5, 1.5)])
+@pytest.mark.parametrize(
+    "guess", [Pose(), Pose(2.0, 1.0), Pose(2.0, 0.9), Pose(yaw=math.pi), Pose(0, -1.5, 1.5)]
+)
 def test_only_the_right_pose_is_confirmed_whatever_is_given(guess):
     _, found = drive(DRIVE, guess)
     assert all(each.state is State.TRACKING for each in found if each.stamp > DRIVE.start_stamp + 2)
