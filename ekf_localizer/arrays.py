@@ -34,3 +34,9 @@ def as_complex(points: Floats) -> Complexes:
 def as_pairs(points: Complexes) -> Floats:
     """Return x + iy as (..., 2) points."""
     return np.ascontiguousarray(points)[..., None].view(np.float64)
+
+
+def subdivide(parts: Integers) -> tuple[Integers, Integers]:
+    """Cut each item into so many `parts`. Return each part's item, and its place in that from 0."""
+    items = np.arange(len(parts)).repeat(parts)
+    return items, np.arange(len(items)) - (parts.cumsum() - parts)[items]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from ekf_localizer.arrays import Booleans, Complexes, Floats, Integers
+from ekf_localizer.arrays import Booleans, Complexes, Floats, Integers, subdivide
 from ekf_localizer.landmarks.map import Wall
 
 CORNER = 3  # points at each end of a long segment that may belong to a rounded corner
@@ -37,10 +37,9 @@ class Stretches(NamedTuple):
         edges = np.concatenate([np.diff(line) for line in lines])
         one_sided = np.repeat([wall.one_sided for wall in walls], [len(line) - 1 for line in lines])
         parts = np.ceil(np.abs(edges) / longest).astype(np.int64)
-        edge = np.arange(len(edges)).repeat(parts)
+        edge, places = subdivide(parts)
         steps = edges[edge] / parts[edge]
-        places = np.arange(len(edge)) - (parts.cumsum() - parts)[edge] + 0.5
-        return cls(starts[edge] + places * steps, steps, one_sided[edge])
+        return cls(starts[edge] + (places + 0.5) * steps, steps, one_sided[edge])
 
 
 def fit_polylines(rows: Sequence[Complexes], tolerance: float) -> list[Complexes]:

@@ -26,7 +26,6 @@ from ekf_localizer.localization.rivals import Rivals, landmark_evidence, wall_ve
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.measurements.visibility import FieldOfView, Visibility
 from ekf_localizer.motion import bicycle
-from ekf_localizer.motion.odometer import Totals
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.search.search import LOOSEST_FIX
 from ekf_localizer.search.sweep import EVIDENCE, MARGIN, Standing, same_pose
@@ -186,14 +185,14 @@ class Supervisor:
         """Tell whether the scans have dragged a given pose further than it could be off."""
         if self._guess is None:
             return False
-        given = _carried(self._sound_beliefs[0], self.timeline.odometer.totals(result.time))
+        given = self._carried(self._sound_beliefs[0], result.time)
         pose, covariance = np.array([given[0]]), given[1][None]
         return not same_pose(pose, covariance, _as_prior(result)).item()
 
     def _prefers_former(self, result: ScanResult, visibility: Visibility) -> bool:
         if self._former is None:
             return False
-        former = _carried(self._former, self.timeline.odometer.totals(result.time))
+        former = self._carried(self._former, result.time)
         given = self._evidence(result, visibility, result.base, result.covariance)
         return self._evidence(result, visibility, *former) > max(given, 0.0) + MARGIN / 2
 
@@ -209,8 +208,7 @@ class Supervisor:
     def _lose(self, result: ScanResult, has_prior: bool) -> None:
         """Give the pose up, for the one that it displaced if there is any."""
         if self._former:
-            totals = self.timeline.odometer.totals(result.time)
-            self._place(*_carried(self._former, totals), result.time, GIVEN)
+            self._place(*self._carried(self._former, result.time), result.time, GIVEN)
             return
         rivals = self._rivals
         self.forget()
@@ -243,14 +241,17 @@ class Supervisor:
         self._rivals = self._former = self._guess = None
         self._is_lost = self._is_adrift = False
 
-
-def _carried(belief: Belief, totals: Totals) -> tuple[Pose, Floats]:
-    """Return a belief's pose and its covariance, moved on by the raw odometry to these totals."""
-    step = Pose(*totals.motion).relative_to(Pose(*belief.totals.motion))
-    by_pose, distance = bicycle.move(belief.pose, (step.x, step.y, 0.0))[1], math.hypot(*step[:2])
-    drift = RAW_DRIFT * np.array([distance, distance, abs(step.yaw) + RAW_DRIFT * distance])
-    covariance = propagate(belief.state.covariance_of(POSE), by_pose, np.diag(drift**2))
-    return belief.pose.compose(step), covariance
+    def _carried(self, belief: Belief, time: float) -> tuple[Pose, Floats]:
+        """Return a belief's pose and its covariance, moved on by the raw odometry to that time."""
+        totals = self.timeline.odometer.totals(time)
+        step = Pose(*totals.motion).relative_to(Pose(*belief.totals.motion))
+        by_pose, distance = (
+            bicycle.move(belief.pose, (step.x, step.y, 0.0))[1],
+            math.hypot(*step[:2]),
+        )
+        drift = RAW_DRIFT * np.array([distance, distance, abs(step.yaw) + RAW_DRIFT * distance])
+        covariance = propagate(belief.state.covariance_of(POSE), by_pose, np.diag(drift**2))
+        return belief.pose.compose(step), covariance
 
 
 def _as_prior(result: ScanResult) -> Gaussian:

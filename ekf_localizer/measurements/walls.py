@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats, Integers, Motion
+from ekf_localizer.arrays import Floats, Integers, Motion, subdivide
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Wall
 from ekf_localizer.measurements.pieces import Pieces, evenly, gaps_before
@@ -117,8 +117,8 @@ def _cut(walls: Sequence[Wall]) -> tuple[Floats, Integers]:
     lengths = np.hypot(*edges.T)
     lengths[np.cumsum(corners)[:-1] - 1] = 0.0  # From one wall's end to the next one's start.
     parts = np.ceil(lengths / PIECE).astype(np.int64)
-    edge = np.arange(len(edges)).repeat(parts)
-    shares = (np.arange(len(edge)) - (parts.cumsum() - parts)[edge]) / parts[edge]
+    edge, place = subdivide(parts)
+    shares = place / parts[edge]
     sizes, wall = lengths[edge] / parts[edge], owners[edge]
     is_speck = np.bincount(wall, sizes, len(walls)) < SPECK
     variances = np.array([each.std or 0.0 for each in walls]) ** 2 + is_speck * SPECK_ERROR**2

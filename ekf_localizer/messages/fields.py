@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, Values
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.findings import UnusableMessageError
 from ekf_localizer.parameters.definitions import FARTHEST
 
 Message: TypeAlias = Any
 """Anything with the fields of the ROS message in question."""
-Values: TypeAlias = tuple[float, ...]
 PointFields: TypeAlias = tuple[tuple[str, int, int], ...]
 """Each one's name, offset and datatype."""
 

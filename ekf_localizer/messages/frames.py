@@ -10,13 +10,12 @@ from itertools import pairwise
 import numpy as np
 from transforms3d.quaternions import quat2mat
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, Values
 from ekf_localizer.geometry import Pose
 from ekf_localizer.messages.fields import (
     MAX_CHAIN_LINKS,
     MAX_FRAMES,
     Link,
-    Values,
     from_above,
 )
 from ekf_localizer.parameters.definitions import FARTHEST

@@ -13,8 +13,9 @@ from statistics import median
 import numpy as np
 
 from ekf_localizer.arcs import arc_between
+from ekf_localizer.arrays import Values
 from ekf_localizer.geometry import Pose, follow_arc, wrap
-from ekf_localizer.messages.fields import MAX_SPEED, MAX_YAW_RATE, Link, Values, from_above
+from ekf_localizer.messages.fields import MAX_SPEED, MAX_YAW_RATE, Link, from_above
 from ekf_localizer.messages.findings import Finding, UnusableMessageError
 from ekf_localizer.messages.frames import IDENTITY, Transform
 from ekf_localizer.motion.odometer import LONGEST_PERIOD

@@ -10,7 +10,7 @@ from math import degrees, radians, tau
 import numpy as np
 from numpy.typing import NDArray
 
-from ekf_localizer.arrays import Floats
+from ekf_localizer.arrays import Floats, Values
 from ekf_localizer.messages.fields import (
     MAX_BEAMS,
     MAX_OBSERVATIONS,
@@ -18,7 +18,6 @@ from ekf_localizer.messages.fields import (
     MAX_YAW_RATE,
     Message,
     PointFields,
-    Values,
     stamp_of,
 )
 from ekf_localizer.messages.findings import UnusableMessageError

@@ -11,11 +11,10 @@ from math import tau
 import numpy as np
 from numpy.typing import NDArray
 
-from ekf_localizer.arrays import Complexes, Integers, as_pairs
+from ekf_localizer.arrays import Complexes, Integers, Values, as_pairs
 from ekf_localizer.landmarks.map import Wall
 from ekf_localizer.landmarks.polylines import Stretches
 from ekf_localizer.localization.results import ScanResult
-from ekf_localizer.messages.fields import Values
 from ekf_localizer.readings import Scan
 
 TAU = tau  # as a C double

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ekf_localizer.arrays import Booleans, Floats
+from ekf_localizer.arrays import Booleans, Floats, subdivide
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
@@ -50,8 +50,8 @@ class Path(NamedTuple):
         """Return this path with more poses in its long steps, on cubics with these velocities."""
         seconds, shifts = np.diff(self.times), np.diff(self.poses, axis=0)
         parts = np.rint(seconds / PATH_STEP).clip(1).astype(np.int64)
-        step = np.arange(len(parts)).repeat(parts)
-        share = (np.arange(len(step)) - (parts.cumsum() - parts)[step]) / parts[step]
+        step, place = subdivide(parts)
+        share = place / parts[step]
         rates, share = apply(rotations(self.poses[:, 2]), velocities), share[:, None]
         first, last = (seconds[:, None] * each - shifts for each in (rates[:-1], rates[1:]))
         bulges = share * (1 - share) * ((1 - share) * first[step] - share * last[step])
