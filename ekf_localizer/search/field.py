@@ -16,13 +16,14 @@ from ekf_localizer.search.pyramid import BranchAndBound
 FINEST = 0.1  # m
 MOST_CELLS = 16_000_000  # A larger site gets coarser ones.
 BLUR = 1.3  # cells
-LEVELS = 6
+LEVELS = 5
 NEARBY_LEVEL = 2
 SHORTEST_ARM = 3.0  # m
 APART = 0.5, 0.2  # m and rad between two poses that are not one
 RIVAL_SHARE = 0.85  # of the best score
 FLOORS = (0.72, 0.55, 0.4)
 """Most is ruled out soonest under a high floor, so lower ones are tried only if need be."""
+LEAST_DROP = 0.12  # to the last floor; a try at one that is nearer would cost more than it saves
 MOST_POSES = 32
 LOOKUPS_AT_ONCE, LOOKUPS_PER_MICROSECOND = 500_000, 250
 
@@ -42,7 +43,7 @@ class Field:
         along = np.linspace(0, 1, round(2 * PIECE / FINEST) + 1)[:, None] * lengths
         points = np.array([x + along * east, y + along * north]).reshape(2, -1)
         self._size = max(FINEST, math.sqrt(np.prod(np.ptp(points, axis=1) + 1) / MOST_CELLS))
-        margin = 2**LEVELS  # The coarsest field reaches this far beyond the walls.
+        margin = 2 * 2**LEVELS  # The coarsest nodes reach this far beyond the walls.
         self._origin = points.min(axis=1) - margin * self._size
         cells = ((points.T - self._origin) / self._size).astype(np.int64)
         self._shape = cells.max(axis=0) + 1 - margin
@@ -68,14 +69,14 @@ class Field:
         A pose's score is the points' mean nearness, and those under the `least` are left out.
         """
         search, turn = self._search(points)
-        width = 2 ** (LEVELS - 1)
+        width, least = 2**LEVELS, max(least, FLOORS[-1])
         xs, ys = (np.arange(2 * width - width / 2, side + 3 * width, width) for side in self._shape)
         roots = _grid(xs, ys, np.arange(0, math.tau, width * turn))
-        for floor in sorted({max(each, least) for each in FLOORS}, reverse=True):
+        for floor in [*(each for each in FLOORS if each > least + LEAST_DROP), least]:
             best = float(np.asarray(search.poses)[:, 3].max())
             search.floor, done = max(floor, RIVAL_SHARE * best), 0
             while done < len(roots):
-                done = search.descend(roots, LEVELS - 1, done, LOOKUPS_AT_ONCE)
+                done = search.descend(roots, LEVELS, done, LOOKUPS_AT_ONCE)
                 yield LOOKUPS_AT_ONCE // LOOKUPS_PER_MICROSECOND
             if RIVAL_SHARE * np.asarray(search.poses)[:, 3].max() >= floor:
                 break

@@ -24,15 +24,19 @@ cdef class BranchAndBound:
         self, const double[:, :] roots, int level, Py_ssize_t first, int64_t work
     ) except -1
 
-    @cython.locals(score=double, step=double, east=double, north=double, child=int)
-    cdef void _visit(self, double x, double y, double yaw, int level) except *
+    @cython.locals(
+        scores=double[4], step=double, heading=double, east=double, north=double, side=int,
+        corner=int,
+    )
+    cdef void _expand(self, double x, double y, double yaw, int level) except *
 
     @cython.locals(
-        start=int64_t, width=int64_t, height=int64_t, count=Py_ssize_t, scale=double, c=double,
-        s=double, lost=int64_t, allowed=double, point=Py_ssize_t, east=double, north=double,
-        column=int64_t, row=int64_t,
+        start=int64_t, width=int64_t, apart=int64_t, east_edge=double, north_edge=double,
+        count=Py_ssize_t, scale=double, c=double, s=double, sums=int64_t[4], needed=int64_t,
+        point=Py_ssize_t, east=double, north=double, column=int64_t, row=int64_t, cell=int64_t,
+        corner=int,
     )
-    cdef double _score(self, double x, double y, double yaw, int level) except? -1
+    cdef void _score(self, double x, double y, double yaw, int level, double *scores) except *
 
     @cython.locals(place=Py_ssize_t, row=Py_ssize_t, lowest=double, gap=double, turned=double)
     cdef void _keep(self, double x, double y, double yaw, double score) except *

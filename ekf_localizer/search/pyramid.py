@@ -42,50 +42,56 @@ class BranchAndBound:
 
     def descend(self, roots: Floats, level: int, first: int, work: int) -> int:
         """Search under the nodes at these poses until so much work is done. Return the next."""
-        assert level < self._layout.shape[0]
+        assert 0 < level <= self._layout.shape[0]
         work += self.work
         for root in range(first, roots.shape[0]):
             if self.work > work:
                 return root
-            self._visit(roots[root, 0], roots[root, 1], roots[root, 2], level)
+            self._expand(roots[root, 0], roots[root, 1], roots[root, 2], level)
         return len(roots)
 
-    def _visit(self, x: float, y: float, yaw: float, level: int) -> None:
-        score = self._score(x, y, yaw, level)
-        if score <= self.floor:
-            return
-        if level == 0:
-            self._keep(x, y, yaw, score)
-            return
+    def _expand(self, x: float, y: float, yaw: float, level: int) -> None:
+        """Visit a node's eight children: at each of two yaws, the corners of a square."""
         step = (1 << level) / 4.0
-        for child in range(8):
-            east, north = step * (2 * (child & 1) - 1), step * ((child & 2) - 1)
-            self._visit(
-                x + east, y + north, yaw + step * self._turn * ((child >> 2) * 2 - 1), level - 1
-            )
+        for side in range(-1, 2, 2):
+            heading = yaw + side * step * self._turn
+            scores = [0.0] * 4
+            self._score(x - step, y - step, heading, level - 1, scores)
+            for corner in range(4):
+                east, north = x + step * (2 * (corner & 1) - 1), y + step * ((corner & 2) - 1)
+                if scores[corner] <= self.floor:
+                    continue
+                if level > 1:
+                    self._expand(east, north, heading, level - 1)
+                else:
+                    self._keep(east, north, heading, scores[corner])
 
-    def _score(self, x: float, y: float, yaw: float, level: int) -> float:
-        """Return the mean of the field under the points, or 0 once that cannot reach the floor."""
-        start, width, height = (
-            self._layout[level, 0],
-            self._layout[level, 1],
-            self._layout[level, 2],
-        )
+    def _score(self, x: float, y: float, yaw: float, level: int, scores: "list[float]") -> None:
+        """Put in the field's means under the points, unless no corner's can reach the floor.
+
+        The corners lie whole cells apart, so each point is placed once for all four.
+        """
+        start, width = self._layout[level, 0], self._layout[level, 1]
         count, scale = self._points.shape[0], 2.0 / (1 << level) if level else 1.0
+        apart = 2 if level else 1
+        east_edge, north_edge = width - apart, self._layout[level, 2] - apart
         c, s, x, y = scale * math.cos(yaw), scale * math.sin(yaw), scale * x, scale * y
-        lost, allowed = 0, (1 - self.floor) * FULL * count
+        sums, needed = [0] * 4, int((self.floor - 1) * FULL * count)
         for point in range(count):
             east = x + c * self._points[point, 0] - s * self._points[point, 1]
             north = y + s * self._points[point, 0] + c * self._points[point, 1]
-            lost += FULL
-            if 0 <= east < width and 0 <= north < height:
+            if 0 <= east < east_edge and 0 <= north < north_edge:
                 column, row = int(east), int(north)
-                lost -= self._cells[start + row * width + column]
-            if lost > allowed:
+                cell = start + row * width + column
+                for corner in range(4):
+                    sums[corner] += self._cells[cell + apart * (corner % 2 + corner // 2 * width)]
+            needed += FULL
+            if max(sums[0], sums[1], sums[2], sums[3]) < needed:
                 self.work += point + 8
-                return 0.0
+                return
         self.work += count + 8
-        return float(1 - lost / (1.0 * FULL * count))
+        for corner in range(4):
+            scores[corner] = sums[corner] / (1.0 * FULL * count)
 
     def _keep(self, x: float, y: float, yaw: float, score: float) -> None:
         """Put a pose in place of a worse one nearby, or else of the worst of all."""
