@@ -24,6 +24,7 @@ from ekf_localizer.readings import UNMATCHED
 NOISE_LEVELS = np.array([0.012, 0.035, 0.1])
 """m. How well sensor and map agree is not known yet, so every pose is fitted at each of these."""
 NOISE_DOUBLING_RANGE = 25.0  # m
+WORST_DRIFT = 4.0  # times that of a short drive's noise levels, which have yet to meet a skid
 ROUGHNESS = np.array([3.0, 3.0, 1.0])  # m, m, rad: so wide that where a fit starts does not count
 CANDIDATES = 3  # landmarks for each point
 ID_TRUST = 30.0  # How much less often than at random an id of this map turns up elsewhere.
@@ -99,12 +100,12 @@ class Fitter:
 
     def loosest_spread(self, matched: Booleans) -> Floats:
         """Return the (n, 2, 2) covariance of every residual once the `matched` ones are fitted."""
-        spread = self._jacobians @ self._loosest(matched) @ self._jacobians.swapaxes(1, 2)
+        spread = self._jacobians @ self._loosest(matched, 1.0) @ self._jacobians.swapaxes(1, 2)
         return np.asarray(spread + self.loosest_noise, np.float64)
 
     def loosest_covariance(self, matched: Booleans, yaw: float) -> Floats:
-        """Return a pose's covariance if the sensor is as poor as any. A few points cannot tell."""
-        return in_own_frame(self._loosest(matched)[:3, :3], -yaw)
+        """Return a pose's covariance if sensor and odometry are poor. A few points cannot tell."""
+        return in_own_frame(self._loosest(matched, WORST_DRIFT)[:3, :3], -yaw)
 
     def could_be(self, rows: Integers, landmarks: Integers, yaws: Floats) -> Booleans:
         """Tell for each row of `landmarks` whether these points could be those, at its yaw."""
@@ -146,8 +147,9 @@ class Fitter:
         most_matches = max(fit[1] for fit in fits)
         return pose, in_own_frame(covariance, -rough.yaw), matches, evidence, most_matches, area
 
-    def _loosest(self, matched: Booleans) -> Floats:
+    def _loosest(self, matched: Booleans, drift: float) -> Floats:
         jacobians = self._jacobians[matched]
+        jacobians[:, :, 3:] *= drift
         each = jacobians.swapaxes(1, 2) @ np.linalg.solve(self.loosest_noise[matched], jacobians)
         return np.linalg.inv(each.sum(axis=0) + np.linalg.inv(self._prior))
 

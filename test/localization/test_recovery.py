@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
+from scipy.stats import chi2
 
 from benchmarks.recoveries import estimates, is_near, time_recovery
 from benchmarks.search import Restarts
@@ -203,3 +204,12 @@ def test_recordings_are_localized_with_no_pose_and_from_a_reversed_one(name, sec
         outcome = recording.start(recording.first, guess)
         assert outcome.right < seconds
         assert outcome.last_wrong == 0
+
+
+def test_a_fix_from_sightings_gathered_over_a_long_way_owns_to_the_odometrys_drift():
+    recording = Restarts(shared("recordings/mrclam6_robot3"))
+    for start in (172.1, 321.3):
+        run = estimates(Localizer(recording.map), recording.between(recording.first + start))
+        fix = next(estimate for estimate in run if estimate.state is TRACKING)
+        error = np.subtract(fix.pose, recording.pose_at(fix.stamp))[:2]
+        assert error @ np.linalg.solve(fix.covariance[:2, :2], error) < chi2.ppf(0.999, 2)
