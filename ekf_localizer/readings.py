@@ -56,6 +56,15 @@ class Scan:
     time_increment: float = 0.0
     range_min: float = 0.0
     range_max: float = np.inf
+    warp: complex = 0j
+    """Of a tilted lidar: from above, its beam at the angle a runs along e^ia + warp · e^-ia."""
+
+    def bearings(self, beams: Integers) -> Floats:
+        return self.levelled(self.angle_min + self.angle_increment * beams)
+
+    def levelled(self, angles: Floats) -> Floats:
+        """Return the bearings of these angles in the plane of the sweep."""
+        return angles + np.angle(1 + self.warp * np.exp(-2j * angles)) if self.warp else angles
 
 
 @dataclass

@@ -153,8 +153,7 @@ def _points(reading: Scan | Observations) -> Floats:
     if isinstance(reading, Observations):
         return reading.points
     beams = np.flatnonzero(np.isfinite(reading.ranges))
-    angles = reading.angle_min + reading.angle_increment * beams
-    return polar_to_points(reading.ranges[beams], angles)
+    return polar_to_points(reading.ranges[beams], reading.bearings(beams))
 
 
 def check_odometry(tally: Tally) -> Section:

@@ -197,4 +197,5 @@ def to_observations(beams: Beams, fits: "list[Fit]") -> Observations:
     outlines = Outlines(
         pair_table[0], table[1], table[2], pair_table[1], reflective, table[4], scan, beams.spacing
     )
-    return Observations(scan.stamp, scan.sensor, scan.mount, table[0], table[3], ids, outlines)
+    bearings = scan.levelled(table[3])
+    return Observations(scan.stamp, scan.sensor, scan.mount, table[0], bearings, ids, outlines)

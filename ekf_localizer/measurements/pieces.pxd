@@ -9,7 +9,7 @@ from ekf_localizer.measurements.range_bearing cimport Sweep
 from ekf_localizer.measurements.segments cimport Segments
 
 cdef index UNKNOWNS, MOST_ITERATIONS, MOST_BEAMS
-cdef double inf, FAINT, PARALLEL, NARROWING, LENIENCE
+cdef double inf, FAINT, PARALLEL, NARROWING, LENIENCE, SAME_SEGMENTS, USUAL_RANGE
 cdef double[3] BASIN
 
 @cython.final
@@ -22,7 +22,7 @@ cdef class Pieces:
 
     @cython.locals(
         tables=double[:, :, ::1], prior=double[:, ::1], doubt=double[:, ::1],
-        posterior=double[:, ::1], least=double, is_narrow=bint,
+        posterior=double[:, ::1], least=double, is_narrow=bint, moved=double, found=int64_t[::1],
     )
     cpdef settle(
         self, Segments segments, const double[:, :] beams, expected, const double[:, :] covariance,
@@ -45,13 +45,13 @@ cdef class Pieces:
     @cython.locals(
         sums=double[:, ::1], rows=double[:, ::1], sensor=double[::1], trusted=double, speed=double,
         count=double, approach=double, miss=double, spread=double, variance=double, excess=double,
-        trust=double,
+        trust=double, each=double, on_walls=double, stated=double,
     )
     cdef _weigh(self, double[:, ::1] doubt)
 
     @cython.locals(
-        sums=double[:, ::1], rows=double[:, ::1], row=index, unknown=index, other=index,
-        weighted=double,
+        equations=double[:, ::1], rows=double[:, ::1], sums=double[42], row=index, unknown=index,
+        other=index, weighted=double,
     )
     cdef _normal_equations(self)
 
@@ -66,7 +66,7 @@ cdef double _median(double[::1] values, index count) except? -1
 @cython.locals(
     chosen=int64_t[::1], thinned=int64_t[::1], weights=double[::1], count=index,
     beams=double[:, ::1], ranges="const double[:]", last=double,
-    nearest=double, start=double, increment=double, distance=double, offset=double,
+    nearest=double, bearings=double[::1], distance=double, offset=double,
 )
 cpdef beams_of(scan, double scale, double bias, Sweep sweep)
 

@@ -19,6 +19,8 @@ UNKNOWNS = 6
 BASIN = [0.03**2, 0.03**2, 0.01**2]  # m², m², rad²: the weights start at least this wide
 NARROWING = 0.25  # of their variance, with each iteration
 MOST_ITERATIONS = 12
+SAME_SEGMENTS = 0.02  # m by which the beams may move before their segments are looked up again,
+USUAL_RANGE = 10.0  # m from the sensor
 LENIENCE = 0.01**2  # m² more in the weights' width, as the errors of real maps have long tails
 LEAST_VARIANCE = 0.001**2  # m²
 FAINT = 0.04  # m/s, rad/s and share of the speed, by which the velocity may be off
@@ -56,14 +58,18 @@ class Pieces:
             doubt[:, :] = prior
         invert(prior)
         width = self._beam_error + self._piece_error + LENIENCE
+        moved = inf
         for remaining in range(MOST_ITERATIONS - 1, -1, -1):
-            self._sums = segments.sum_up(beams, self.sensor, doubt, width)
+            if moved > SAME_SEGMENTS:
+                found, moved = segments.find(beams, self.sensor), 0.0
+            self._sums = segments.sum_up(beams, found, self.sensor, doubt, width)
             result = self._weigh(doubt)
             gain = self._solve(result, prior, expected, posterior)
             least = 2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error
             is_narrow = doubt[0, 0] + doubt[1, 1] < least
             if not remaining or (is_narrow and gain < self._sums.shape[0]):
                 break
+            moved += math.hypot(self._step[0], self._step[1]) + USUAL_RANGE * abs(self._step[2])
             for row in range(3):
                 self.sensor[row] += self._step[row]
                 for column in range(3):
@@ -119,15 +125,14 @@ class Pieces:
         self._rows = np.empty((sums.shape[0], UNKNOWNS + 1))
         """Each one's Jacobian, and last its distance from the wall."""
         self._weights = np.empty(sums.shape[0])
-        self.beams = self.stated = trusted = 0.0
-        """How many end on walls, and the mean variance that the map gives for those."""
+        on_walls = stated = trusted = 0.0
         rows, speed = self._rows, math.hypot(sensor[3], sensor[4])
         for row in range(sums.shape[0]):
-            count, approach = sums[row, 0], 0.0
+            count, each, approach = sums[row, 0], 1 / sums[row, 0], 0.0
             for column in range(UNKNOWNS):
-                rows[row, column] = sums[row, column + 2] / count
-            rows[row, UNKNOWNS] = miss = sums[row, 1] / count
-            spread = variance = self._piece_error + (sums[row, 9] + self._beam_error) / count
+                rows[row, column] = sums[row, column + 2] * each
+            rows[row, UNKNOWNS] = miss = sums[row, 1] * each
+            spread = variance = self._piece_error + (sums[row, 9] + self._beam_error) * each
             for axis in range(3):
                 approach += rows[row, axis] * sensor[axis + 3]
                 for column in range(3):
@@ -138,22 +143,25 @@ class Pieces:
             excess = 1 + miss * miss / (9 * (spread + LENIENCE))
             trust = min(count, 1.0) / (excess * excess)
             self._weights[row] = trust / variance
-            self.beams += trust * count
-            self.stated += trust * sums[row, 9] / count
-            trusted += trust
-        self.stated /= trusted + 1e-9
+            on_walls, trusted = on_walls + trust * count, trusted + trust
+            stated += trust * sums[row, 9] * each
+        self.beams, self.stated = on_walls, stated / (trusted + 1e-9)
+        """How many end on walls, and the mean variance that the map gives for those."""
         self._straighten()
         return self._normal_equations()
 
     def _normal_equations(self) -> Floats:
-        result = np.zeros((UNKNOWNS, UNKNOWNS + 1))
-        sums, rows = result, self._rows
+        result = np.empty((UNKNOWNS, UNKNOWNS + 1))
+        equations, rows, sums = result, self._rows, [0.0] * 42  # With literal sizes, loops unroll.
         for row in range(rows.shape[0]):
-            for unknown in range(UNKNOWNS):
+            for unknown in range(6):
                 weighted = self._weights[row] * rows[row, unknown]
-                for other in range(UNKNOWNS):
-                    sums[unknown, other] += weighted * rows[row, other]
-                sums[unknown, UNKNOWNS] -= weighted * rows[row, UNKNOWNS]
+                for other in range(unknown, 7):
+                    sums[7 * unknown + other] += weighted * rows[row, other]
+        for unknown in range(UNKNOWNS):
+            equations[unknown, UNKNOWNS] = -sums[7 * unknown + UNKNOWNS]
+            for other in range(unknown, UNKNOWNS):
+                equations[unknown, other] = equations[other, unknown] = sums[7 * unknown + other]
         return result
 
     def _straighten(self) -> None:
@@ -183,7 +191,8 @@ def _median(values: Floats, count: int) -> float:
 def beams_of(scan: Scan, scale: float, bias: float, sweep: Sweep) -> Floats:
     """Return a scan's returns, thinned if many: rows of x, y and the sweep offset."""
     ranges = np.asarray(scan.ranges, np.float64)
-    chosen, weights, count = np.empty(ranges.shape[0], np.int64), np.empty(ranges.shape[0]), 0
+    indices = np.empty(ranges.shape[0], np.int64)
+    chosen, weights, count = indices, np.empty(ranges.shape[0]), 0
     for beam in range(ranges.shape[0]):
         if abs(ranges[beam]) < inf:
             chosen[count], weights[count], count = beam, math.sqrt(ranges[beam]), count + 1
@@ -193,16 +202,13 @@ def beams_of(scan: Scan, scale: float, bias: float, sweep: Sweep) -> Floats:
         for row in range(count):
             chosen[row] = chosen[thinned[row]]
     result, last, nearest = np.empty((count, 3)), max(ranges.shape[0] - 1, 1), NEAREST
-    beams = result
-    start, increment = scan.angle_min, scan.angle_increment
+    beams, bearings = result, scan.bearings(indices[:count])
     for row in range(count):
         distance, offset = (
             max(ranges[chosen[row]] - bias, nearest) / scale,
             chosen[row] / last - 0.5,
         )
-        beams[row, 0], beams[row, 1] = sweep.point(
-            distance, start + increment * chosen[row], offset
-        )
+        beams[row, 0], beams[row, 1] = sweep.point(distance, bearings[row], offset)
         beams[row, 2] = offset
     return result
 

@@ -3,7 +3,7 @@ import cython
 from libc cimport math
 from libc.stdint cimport int64_t
 
-cdef double CELL, FAR
+cdef double CELL, PER_METRE, FAR
 cdef int64_t X_STRIDE, Y_STRIDE
 
 @cython.final
@@ -12,22 +12,24 @@ cdef class Segments:
     cdef const int64_t[::1] _pieces, _starts, _members
     cdef int64_t[::1] _rows
     cdef int64_t _mask
-    cdef double _miss
+
+    @cython.locals(found=int64_t[::1], beam=Py_ssize_t, c=double, s=double, dx=double, dy=double)
+    cpdef find(self, const double[:, :] beams, const double[:] sensor)
 
     @cython.locals(
         sums=double[:, ::1], count=Py_ssize_t, beam=Py_ssize_t, segment=Py_ssize_t,
         piece=Py_ssize_t, row=Py_ssize_t, c=double, s=double, dx=double, dy=double, nx=double,
         ny=double, miss=double, by_yaw=double, depth=double, spread=double, weight=double,
-        side=double, by_time=double,
+        side=double, by_time=double, x=double, y=double, stated=double, table="const double[:, ::1]",
     )
     cpdef sum_up(
-        self, const double[:, :] beams, const double[:] sensor, const double[:, :] doubt,
-        double variance,
+        self, const double[:, :] beams, const int64_t[::1] found, const double[::1] sensor,
+        const double[:, ::1] doubt, double variance,
     )
 
     @cython.locals(
-        verdicts=double[::1], beam=Py_ssize_t, segment=Py_ssize_t, c=double, s=double, dx=double,
-        dy=double, spread=double,
+        verdicts=double[::1], found=int64_t[::1], beam=Py_ssize_t, c=double, s=double, dx=double,
+        dy=double, spread=double, square=double,
     )
     cpdef judge(self, const double[:, :] beams, const double[:] sensor, double variance, double slack)
 
@@ -42,10 +44,12 @@ cdef class Segments:
 
     @cython.locals(
         bucket=Py_ssize_t, best=Py_ssize_t, member=Py_ssize_t, segment=Py_ssize_t, ux=double,
-        uy=double, px=double, py=double, along=double, across=double, beyond=double, miss=double,
-        least=double,
+        uy=double, square=double, least=double,
     )
     cdef Py_ssize_t _nearest(self, double x, double y, double dx, double dy)
+
+    @cython.locals(ux=double, uy=double, length=double, along=double, across=double, beyond=double)
+    cdef inline double _squared_gap(self, Py_ssize_t segment, double x, double y)
 
     @cython.locals(
         length=double, step=Py_ssize_t, travelled=double, bucket=Py_ssize_t, member=Py_ssize_t,

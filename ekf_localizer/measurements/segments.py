@@ -8,6 +8,7 @@ import numpy as np
 from ekf_localizer.arrays import Floats, Integers
 
 CELL = 0.3  # m; a point finds every segment within this of it
+PER_METRE = 1 / CELL
 X_STRIDE, Y_STRIDE = 73856093, 19349663  # primes that spread the cells over the buckets
 FAR = 2.0**30  # cells; added so that a cast rounds down, which is quicker than `floor`
 COLUMNS = 11
@@ -23,7 +24,7 @@ class Segments:
     def __init__(self, table: Floats, pieces: Integers) -> None:
         assert table.shape == (len(pieces), 8) and 0 <= pieces.min() <= pieces.max() < len(table)
         self._table, self._pieces = table, pieces
-        self._rows, self._miss = np.zeros(len(table), np.int64), 0.0
+        self._rows = np.zeros(len(table), np.int64)
         self._mask = (1 << (16 * len(table)).bit_length()) - 1
         buckets, segments = self._places()
         pairs = np.unique(np.asarray(buckets) * len(table) + segments)
@@ -31,41 +32,56 @@ class Segments:
         self._starts = (pairs // len(table)).searchsorted(np.arange(self._mask + 2))
         """The segments in bucket b are `members[starts[b] : starts[b + 1]]`."""
 
-    def sum_up(self, beams: Floats, sensor: Floats, doubt: Floats, variance: float) -> Floats:
-        """Return for each piece of wall the weighted sums over the beams that end near it.
+    def find(self, beams: Floats, sensor: Floats) -> Integers:
+        """Return the segment that each beam ends nearest to, or -1.
 
         `beams` are rows of x and y in the sensor's frame and the sweep offset. `sensor` is its pose
-        and its velocity in the map. A beam's weight falls beyond three deviations of that pose's
-        `doubt` plus `variance`. The sums are of: the weight; the distance from the wall; its
-        derivatives by the sensor's x, y, yaw, range scale, range bias and sweep time; its square;
-        the wall's own variance; and last, unweighted, the piece.
+        and its velocity in the map.
+        """
+        assert beams.shape[1] >= 2 and sensor.shape[0] >= 3
+        result = np.empty(beams.shape[0], np.int64)
+        found, c, s = result, math.cos(sensor[2]), math.sin(sensor[2])
+        for beam in range(beams.shape[0]):
+            dx = c * beams[beam, 0] - s * beams[beam, 1]
+            dy = s * beams[beam, 0] + c * beams[beam, 1]
+            found[beam] = self._nearest(sensor[0] + dx, sensor[1] + dy, dx, dy)
+        return result
+
+    def sum_up(
+        self, beams: Floats, found: Integers, sensor: Floats, doubt: Floats, variance: float
+    ) -> Floats:
+        """Return for each piece of wall the weighted sums over the beams that were `found` on it.
+
+        A beam's weight falls beyond three deviations of the pose's `doubt` plus `variance`. The
+        sums are of: the weight; the distance from the wall; its derivatives by the sensor's x, y,
+        yaw, range scale, range bias and sweep time; its square; the wall's own variance; and last,
+        unweighted, the piece.
         """
         assert beams.shape[1] == doubt.shape[0] == doubt.shape[1] == 3 and sensor.shape[0] == 6
+        assert found.shape[0] == beams.shape[0]
         result = np.zeros((beams.shape[0], COLUMNS))
-        sums, count = result, 0
-        c, s = math.cos(sensor[2]), math.sin(sensor[2])
+        sums, table, count = result, self._table, 0
+        x, y, c, s = sensor[0], sensor[1], math.cos(sensor[2]), math.sin(sensor[2])
         for beam in range(beams.shape[0]):
-            dx, dy = (
-                c * beams[beam, 0] - s * beams[beam, 1],
-                s * beams[beam, 0] + c * beams[beam, 1],
-            )
-            segment = self._nearest(sensor[0] + dx, sensor[1] + dy, dx, dy)
-            if segment < 0:
+            segment = found[beam]
+            if not 0 <= segment < table.shape[0]:
                 continue
-            nx, ny = -self._table[segment, 3], self._table[segment, 2]
-            miss = nx * (sensor[0] + dx - self._table[segment, 0])
-            miss += ny * (sensor[1] + dy - self._table[segment, 1])
+            dx = c * beams[beam, 0] - s * beams[beam, 1]
+            dy = s * beams[beam, 0] + c * beams[beam, 1]
+            nx, ny, stated = -table[segment, 3], table[segment, 2], table[segment, 6]
+            miss = nx * (x + dx - table[segment, 0]) + ny * (y + dy - table[segment, 1])
             by_yaw, depth = ny * dx - nx * dy, nx * dx + ny * dy
-            spread = variance + self._table[segment, 6] + by_yaw * by_yaw * doubt[2, 2]
+            by_time = (nx * sensor[3] + ny * sensor[4] + by_yaw * sensor[5]) * beams[beam, 2]
+            spread = variance + stated + by_yaw * by_yaw * doubt[2, 2]
             spread += nx * (nx * doubt[0, 0] + 2 * (ny * doubt[0, 1] + by_yaw * doubt[0, 2]))
             spread += ny * (ny * doubt[1, 1] + 2 * by_yaw * doubt[1, 2])
-            weight = 1 / (1 + self._miss / (9 * spread)) ** 2
+            weight = (9 * spread / (9 * spread + self._squared_gap(segment, x + dx, y + dy))) ** 2
             piece = self._pieces[segment]
             row = self._rows[piece]
             if row >= count or sums[row, 10] != piece:  # It is left from another scan.
                 row = self._rows[piece] = count
                 sums[row, 10], count = piece, count + 1
-            side = -weight if depth > 0 else weight  # Both faces count towards the sensor.
+            side = math.copysign(weight, -depth)  # Both faces count towards the sensor.
             sums[row, 0] += weight
             sums[row, 1] += side * miss
             sums[row, 2] += side * nx
@@ -73,10 +89,9 @@ class Segments:
             sums[row, 4] += side * by_yaw
             sums[row, 5] -= side * depth
             sums[row, 6] -= side * depth / math.sqrt(dx * dx + dy * dy)
-            by_time = nx * sensor[3] + ny * sensor[4] + by_yaw * sensor[5]
-            sums[row, 7] += side * by_time * beams[beam, 2]
+            sums[row, 7] += side * by_time
             sums[row, 8] += weight * miss * miss
-            sums[row, 9] += weight * self._table[segment, 6]
+            sums[row, 9] += weight * stated
         return result[:count]
 
     def judge(self, beams: Floats, sensor: Floats, variance: float, slack: float) -> Floats:
@@ -84,22 +99,17 @@ class Segments:
 
         To pass a wall, it must go on for `slack` metres beyond.
         """
-        assert beams.shape[1] >= 2 and sensor.shape[0] >= 3
-        result = np.zeros(beams.shape[0])
-        verdicts = result
-        c, s = math.cos(sensor[2]), math.sin(sensor[2])
+        result, found = np.zeros(beams.shape[0]), self.find(beams, sensor)
+        verdicts, c, s = result, math.cos(sensor[2]), math.sin(sensor[2])
         for beam in range(beams.shape[0]):
-            dx, dy = (
-                c * beams[beam, 0] - s * beams[beam, 1],
-                s * beams[beam, 0] + c * beams[beam, 1],
-            )
+            dx = c * beams[beam, 0] - s * beams[beam, 1]
+            dy = s * beams[beam, 0] + c * beams[beam, 1]
             if self._passes(sensor[0], sensor[1], dx, dy, slack):
                 verdicts[beam] = -1.0
-                continue
-            segment = self._nearest(sensor[0] + dx, sensor[1] + dy, dx, dy)
-            if segment >= 0:
-                spread = variance + self._table[segment, 6]
-                verdicts[beam] = 1 / (1 + (self._miss / (9 * spread)) ** 2)
+            elif found[beam] >= 0:
+                spread = variance + self._table[found[beam], 6]
+                square = self._squared_gap(found[beam], sensor[0] + dx, sensor[1] + dy)
+                verdicts[beam] = 1 / (1 + (square / (9 * spread)) ** 2)
         return result
 
     def _places(self) -> tuple[Integers, Integers]:
@@ -125,27 +135,28 @@ class Segments:
         return pairs[0, :count], pairs[1, :count]
 
     def _bucket(self, x: float, y: float) -> int:
-        column, row = int(x / CELL + FAR), int(y / CELL + FAR)
+        column, row = int(x * PER_METRE + FAR), int(y * PER_METRE + FAR)
         return ((column * X_STRIDE) ^ (row * Y_STRIDE)) & self._mask
 
     def _nearest(self, x: float, y: float, dx: float, dy: float) -> int:
-        """Return the nearest segment that faces a beam along (dx, dy), and keep its distance²."""
+        """Return the nearest segment that faces a beam along (dx, dy)."""
         bucket, best, least = self._bucket(x, y), -1, CELL * CELL
         for member in range(self._starts[bucket], self._starts[bucket + 1]):
             segment = self._members[member]
             ux, uy = self._table[segment, 2], self._table[segment, 3]
             if self._table[segment, 5] == 1 and ux * dy - uy * dx > 0:
                 continue
-            px, py = x - self._table[segment, 0], y - self._table[segment, 1]
-            along, across = ux * px + uy * py, ux * py - uy * px
-            # Written with no `max` or `if`, as a branch that depends on the beam is mispredicted.
-            beyond = (
-                abs(along) + abs(along - self._table[segment, 4]) - self._table[segment, 4]
-            ) / 2
-            miss = across * across + beyond * beyond
-            best, least = segment if miss < least else best, min(miss, least)
-        self._miss = least
+            square = self._squared_gap(segment, x, y)
+            best, least = segment if square < least else best, min(square, least)
         return best
+
+    def _squared_gap(self, segment: int, x: float, y: float) -> float:
+        ux, uy, length = self._table[segment, 2], self._table[segment, 3], self._table[segment, 4]
+        x, y = x - self._table[segment, 0], y - self._table[segment, 1]
+        along, across = ux * x + uy * y, ux * y - uy * x
+        # Written with no `max` or `if`, as a branch that depends on the beam is mispredicted.
+        beyond = (abs(along) + abs(along - length) - length) / 2
+        return float(across * across + beyond * beyond)
 
     def _passes(self, x: float, y: float, dx: float, dy: float, slack: float) -> bool:
         """Tell whether a beam crosses the face of a wall, not at a graze nor near its own end."""

@@ -33,7 +33,6 @@ LEAST_INCREMENT = 1e-6  # rad
 WIDEST_SWEEP = 1.25 * tau  # A spinning lidar may overlap its own start.
 LONGEST_SWEEP = 1.0  # s
 LEVEL_WITHIN = 1e-3  # rad
-# Ranges are projected to the floor exactly, but bearings are left up to tilt² / 4 off.
 MAX_TILT = radians(15)
 
 # By the constants of `sensor_msgs/PointField`.
@@ -52,9 +51,12 @@ def read_scan(message: Message, sensor: str, mount: Transform, parameters: Param
     intensities = None
     if len(message.intensities) == len(ranges):
         intensities = _intensities(np.asarray(message.intensities, np.float32))
+    sense, warp = -1.0 if mount.upside_down else 1.0, 0j
     if mount.tilt > LEVEL_WITHIN:
-        ranges *= _level_shares(message, mount)
-    sense = -1.0 if mount.upside_down else 1.0
+        ahead, left, _ = mount.flattening
+        angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
+        ranges *= np.abs(ahead * np.cos(angles) + left * np.sin(angles))
+        warp = (ahead + 1j * sense * left) / (ahead - 1j * sense * left)
     timed = abs(message.time_increment) * len(ranges) <= LONGEST_SWEEP
     return Scan(
         stamp=stamp_of(message),
@@ -67,6 +69,7 @@ def read_scan(message: Message, sensor: str, mount: Transform, parameters: Param
         time_increment=message.time_increment if timed else 0.0,
         range_min=nearest,
         range_max=farthest,
+        warp=warp,
     )
 
 
@@ -131,14 +134,6 @@ def _intensities(sent: NDArray[np.float32]) -> Floats:
     for beam in range(sent.shape[0]):
         beams[beam] = sent[beam] if math.isfinite(sent[beam]) else 0.0
     return intensities
-
-
-def _level_shares(message: Message, mount: Transform) -> Floats:
-    """Return the share of each beam's length that is horizontal."""
-    angles = message.angle_min + message.angle_increment * np.arange(len(message.ranges))
-    rise = mount.rotation[2, 0] * np.cos(angles) + mount.rotation[2, 1] * np.sin(angles)
-    shares: Floats = np.sqrt(1 - rise * rise)
-    return shares
 
 
 def read_cloud(message: Message, sensor: str, mount: Transform) -> Observations:

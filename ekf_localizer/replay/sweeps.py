@@ -98,8 +98,7 @@ class _Rays:
         headings = np.exp(1j * (base.yaw + turn * times))
         offsets = complex(mount.x, mount.y) + complex(ahead, left) * times
         origins = complex(base.x, base.y) + headings * offsets
-        bearings = mount.yaw + scan.angle_min + scan.angle_increment * beams
-        directions = headings * np.exp(1j * bearings)
+        directions = headings * np.exp(1j * (mount.yaw + scan.bearings(beams)))
         met = np.isfinite(scan.ranges)
         self._origins, self._directions, self._ranges = origins, directions, scan.ranges
         self._ends = np.sort(origins[met] + scan.ranges[met] * directions[met])  # By x.

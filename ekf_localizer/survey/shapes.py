@@ -130,7 +130,7 @@ def _beam_ends(problem: Problem, solution: Solution) -> Iterator[tuple[int, Floa
         (beams,) = np.isfinite(scan.ranges).nonzero()
         times = scan.time_increment * (beams - len(scan.ranges) / 2)
         bases = compose(solution.poses[index], problem.velocities[index] * times[:, None])
-        measured = scan.ranges[beams], scan.angle_min + scan.angle_increment * beams
+        measured = scan.ranges[beams], scan.bearings(beams)
         if len(beams):
             yield index, project(compose(bases, problem.mounts[index]), np.column_stack(measured))
 
@@ -194,7 +194,7 @@ def _wall_in_scan(outlines: Outlines, index: int) -> _Wall | None:
     beams = beams[np.abs(scan.ranges[beams] - distance) < 2 * reach * spacing * distance]
     if len(beams) < LEAST_WALL_BEAMS:
         return None
-    points = scan.ranges[beams] * np.exp(1j * (scan.angle_min + scan.angle_increment * beams))
+    points = scan.ranges[beams] * np.exp(1j * scan.bearings(beams))
     centre = points.sum() / len(beams)
     along = cmath.exp(0.5j * cmath.phase(((points - centre) ** 2).sum()))
     depth = (centre / along).imag  # The wall's distance from the lidar, signed.

@@ -69,8 +69,8 @@ def test_the_sums_are_those_of_brute_force_with_numerical_derivatives(seed):
     np.add.at(expected, pieces[chosen], weights[:, None] * terms)
 
     segments = Segments(table, pieces)
-    segments.sum_up(beams[::-3].copy(), SENSOR + 1, DOUBT, VARIANCE)  # This must leave no trace.
-    sums = segments.sum_up(beams, SENSOR, DOUBT, VARIANCE)
+    for rows, sensor in ((beams[::-3], SENSOR + 1), (beams, SENSOR)):  # The first leaves no trace.
+        sums = segments.sum_up(rows, segments.find(rows, sensor), sensor, DOUBT, VARIANCE)
     sums = sums[sums[:, 10].argsort()]
     assert len(sums) > 100
     assert sums[:, 10].tolist() == np.flatnonzero(expected[:, 0]).tolist()

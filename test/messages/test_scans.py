@@ -5,8 +5,13 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from ekf_localizer.detection.detector import Detector
 from ekf_localizer.geometry import polar_to_points
+from ekf_localizer.landmarks.map import Landmark, LandmarkMap
+from ekf_localizer.measurements.pieces import beams_of
+from ekf_localizer.measurements.range_bearing import Sweep
 from ekf_localizer.messages.fields import MAX_BEAMS
+from ekf_localizer.motion.bicycle import STILL
 from test.messages.build import scan, started_intake
 
 SIGNALLING_NAN = np.array([0x7FA00000], np.uint32).view(np.float32)[0]
@@ -61,17 +66,11 @@ def test_an_impossible_time_increment_makes_the_scan_instantaneous(time_incremen
 
 @pytest.mark.parametrize("angle_increment", [0.1, -0.1])
 @pytest.mark.parametrize(
-    ("rpy", "tolerance"),
-    [
-        ((0, 0, math.pi), 1e-9),
-        ((math.pi, 0, 0.4), 1e-9),
-        ((0, math.pi, 0), 1e-9),
-        ((0.03, -0.06, 1.0), 0.006),
-        ((math.pi, 0.06, -2.0), 0.006),
-    ],
+    "rpy",
+    [(0, 0, math.pi), (math.pi, 0, 0.4), (0, math.pi, 0), (0.1, -0.2, 1.0), (math.pi, 0.25, -2.0)],
     ids=["backwards", "upside down", "upside down and backwards", "tilted", "tilted upside down"],
 )
-def test_returns_land_below_their_points_in_space(rpy, tolerance, angle_increment):
+def test_returns_land_below_their_points_in_space(rpy, angle_increment):
     xyz, ranges = (0.3, -0.2, 0.5), np.full(60, 5.0)
     message = scan(100.0, ranges, angle_min=0.2, angle_increment=angle_increment, angle_max=0.0)
     angles = 0.2 + angle_increment * np.arange(60)
@@ -81,9 +80,9 @@ def test_returns_land_below_their_points_in_space(rpy, tolerance, angle_incremen
 
     reading = started_intake(xyz, rpy).on_scan(message)
 
-    bearings = reading.angle_min + reading.angle_increment * np.arange(60)
-    points = reading.mount.transform(polar_to_points(reading.ranges, bearings))
-    np.testing.assert_allclose(points, (in_space + xyz)[:, :2], atol=tolerance)
+    points = polar_to_points(reading.ranges, reading.bearings(np.arange(60)))
+    points = reading.mount.transform(points)
+    np.testing.assert_allclose(points, (in_space + xyz)[:, :2], atol=1e-9)
     np.testing.assert_allclose(reading.ranges, np.hypot(*in_space[:, :2].T))
 
 
@@ -107,3 +106,26 @@ def test_a_lidar_that_points_at_the_floor_is_refused_with_its_tilt():
     intake = started_intake(rpy=(0, math.radians(40), 0))
     assert intake.on_scan(scan(100.0)) is None
     assert "40°" in intake.drop_findings["lidar not level"].message
+
+
+def test_a_tilted_lidar_sees_posts_and_walls_where_they_stand():
+    rpy, post, radius = (0.15, -0.2, 0.5), np.array([3.0, 3.0]), 0.2
+    angles = np.linspace(-3, 3, 3000)
+    in_plane = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(3000)])
+    rays = Rotation.from_euler("xyz", rpy).apply(in_plane)[:, :2]
+    along, squares = rays @ post, (rays**2).sum(axis=1)
+    with np.errstate(invalid="ignore"):
+        to_post = (along - np.sqrt(along**2 - squares * (post @ post - radius**2))) / squares
+    to_room = 6 / np.abs(rays).max(axis=1)
+    ranges = np.where(to_post > 0, to_post, to_room)
+    message = scan(100.0, ranges, angle_min=-3.0, angle_increment=angles[1] - angles[0])
+
+    reading = started_intake((0, 0, 0), rpy).on_scan(message)
+
+    seen = Detector(LandmarkMap([Landmark(1, *post, radius)])).detect(reading)
+    # The tilt still stretches the post's own outline, by up to 3 %.
+    np.testing.assert_allclose(reading.mount.transform(seen.points), [post], atol=0.03 * radius)
+    beams = beams_of(reading, 1.0, 0.0, Sweep(reading.mount, (STILL, STILL)))
+    points = reading.mount.transform(beams[:, :2])
+    on_room = np.linalg.norm(points - post, axis=1) > 2 * radius
+    np.testing.assert_allclose(np.abs(points[on_room]).max(axis=1), 6, atol=1e-5)
