@@ -36,7 +36,8 @@ def compiled_modules() -> list[Extension]:
         raise SystemExit(
             f"{NAME} needs the C compiler {compiler}: sudo apt install gcc python3-dev"
         )
-    flags = ["-g0", "-w", "-fno-math-errno"] * (os.name == "posix")
+    # Ubuntu's Python asks only for -O2, which vectorizes few loops.
+    flags = ["-O3", "-g0", "-w", "-fno-math-errno", "-fno-plt"] * (os.name == "posix")
     return cythonize(
         [
             Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=flags)

@@ -7,7 +7,7 @@ ctypedef Py_ssize_t index
 
 cdef index LARGE
 
-@cython.locals(factor=double)
+@cython.locals(rows=Py_ssize_t[4], factors=double[4], count=index, term=index, total=double)
 cpdef add_product(double[:, ::1] sums, const double[:, :] left, const double[:, ::1] right)
 cpdef add_dense_product(double[:, ::1] sums, double[:, :] left, double[:, ::1] right)
 cpdef assign(double[:, ::1] target, double factor, const double[:, :] source)

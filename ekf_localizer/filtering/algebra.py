@@ -12,19 +12,29 @@ from scipy.linalg.blas import dgemm
 
 from ekf_localizer.arrays import Floats, Integers
 
-LARGE = 25_000  # multiplications, from which BLAS repays the cost of calling it
+LARGE = 50_000  # multiplications, from which BLAS repays the cost of calling it
 
 
 def add_product(sums: Floats, left: Floats, right: Floats) -> None:
     """Add the product of two matrices. Zeros in the left one cost next to nothing."""
     assert left.shape[1] == right.shape[0]
     assert sums.shape[0] == left.shape[0] and sums.shape[1] == right.shape[1]
+    rows, factors = [0] * 4, [0.0] * 4  # Four at once spare most passes over the sums.
     for row in range(left.shape[0]):
+        count = 0
         for inner in range(left.shape[1]):
-            factor = left[row, inner]
-            if factor:
+            rows[count], factors[count] = inner, left[row, inner]
+            count += factors[count] != 0
+            if count == 4:
+                count = 0
                 for column in range(right.shape[1]):
-                    sums[row, column] += factor * right[inner, column]
+                    total = factors[0] * right[rows[0], column]
+                    for term in range(1, 4):
+                        total += factors[term] * right[rows[term], column]
+                    sums[row, column] += total
+        for term in range(count):
+            for column in range(right.shape[1]):
+                sums[row, column] += factors[term] * right[rows[term], column]
 
 
 def add_dense_product(sums: Floats, left: Floats, right: Floats) -> None:

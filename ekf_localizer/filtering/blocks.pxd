@@ -15,8 +15,8 @@ cdef class BlockState:
     cdef readonly dict spans
     cdef double[::1] x, levels
     cdef double[:, ::1] p, priors, stationary
-    cdef list _steps
-    cdef index _updates
+    cdef tuple _steps
+    cdef index _step_count, _updates
 
     cpdef hold(self, mean, covariance)
     @cython.locals(twin=BlockState)

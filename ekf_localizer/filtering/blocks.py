@@ -1,6 +1,7 @@
 """A Gaussian state of named blocks, which come and go, with noise levels that adapt. Compiled."""
 
 from collections.abc import Collection, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ekf_localizer.filtering.noise import NoiseLevels
 from ekf_localizer.filtering.steps import Growth, Selection, Step, Transition, Update, weigh_levels
 
 NO_SHARES = np.zeros((0, 0))
-MOST_STEPS = 400  # kept while no measurement comes
+MOST_STEPS = 1000  # kept while no measurement comes
 MEAN, VARIANCE, DRIFT_RATE = 0, 1, 2  # rows of the priors
 
 
@@ -42,7 +43,7 @@ class BlockState:
         twin.mean, twin.covariance, twin.x, twin.p = self.mean, self.covariance, self.x, self.p
         twin.spans, twin.priors, twin.stationary = self.spans, self.priors, self.stationary
         twin.noise, twin.levels = self.noise, self.levels
-        twin._steps, twin._updates = self._steps, self._updates
+        twin._steps, twin._step_count, twin._updates = self._steps, self._step_count, self._updates
         return twin
 
     def __getitem__(self, name: Hashable) -> Floats:
@@ -89,7 +90,9 @@ class BlockState:
     def restart_levels(self, noise: NoiseLevels) -> None:
         """Take these levels, and forget the steps so far, which no longer lead to the present."""
         self.noise, self.levels, self._updates = noise, noise.factors, 0
-        self._steps: list[Step] = []
+        self._steps: tuple[Step, Any] | None = None
+        """The newest, and those before it in the same form, so that copies share them."""
+        self._step_count = 0
 
     def own_stationary(self) -> None:
         """Make `stationary` safe to write into."""
@@ -162,7 +165,12 @@ class BlockState:
         self._note(Update(innovation, innovation.correct(self.x, self.p), shares))
         self._updates += 1
         if self._updates >= self.noise.window:
-            self.restart_levels(self.noise.adapted(*weigh_levels(self._steps, len(self.levels))))
+            steps: list[Step] = []
+            chain = self._steps
+            while chain:
+                step, chain = chain
+                steps.insert(0, step)
+            self.restart_levels(self.noise.adapted(*weigh_levels(steps, len(self.levels))))
 
     def shear(self, state: int, lever: Floats) -> None:
         """Add `lever` times the error of one state to the error of each other."""
@@ -195,8 +203,9 @@ class BlockState:
         self.prior_variances[states] = FIXED.std**2
 
     def _note(self, step: Step) -> None:
-        self._steps = self._steps[max(len(self._steps) - MOST_STEPS, 0) :]
-        self._steps.append(step)
+        if self._step_count == MOST_STEPS:
+            self._steps, self._step_count = None, 0
+        self._steps, self._step_count = (step, self._steps), self._step_count + 1
 
 
 def _widened(table: Floats, count: int) -> Floats:

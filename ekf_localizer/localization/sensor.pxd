@@ -13,6 +13,8 @@ cdef class SensorValues:
 
     cdef SensorValues read(self, const double[:] block)
     cpdef double sweep(self, double declared) except? -1
+    @cython.locals(ranges=double[::1])
+    cpdef ranged(self, seen)
     cdef triple moved_from(self, SensorValues earlier)
     cpdef double middle(self, observations) except? -1
     cpdef double head_start(self, double declared) except? -1

@@ -1,7 +1,5 @@
 """What the filter knows of one sensor: its calibration's priors, and its habits. Compiled."""
 
-import numpy as np
-
 from ekf_localizer.arrays import Floats, Place
 from ekf_localizer.filtering.blocks import BlockState
 from ekf_localizer.filtering.kalman import FIXED, Prior
@@ -74,8 +72,11 @@ class SensorValues:
         """Return observations with the range's scale and bias taken out."""
         if not len(seen):
             return seen
-        ranges = np.maximum(seen.ranges - self.range_bias, NEAREST) / self.range_scale
-        return seen.revised(seen.mount, ranges, seen.bearings)
+        result = seen.ranges.copy()
+        ranges = result
+        for row in range(ranges.shape[0]):
+            ranges[row] = max(ranges[row] - self.range_bias, NEAREST) / self.range_scale
+        return seen.revised(seen.mount, result, seen.bearings)
 
     def moved_from(self, earlier: "SensorValues") -> Place:
         """Return the change in the mount's offset."""
