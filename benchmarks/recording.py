@@ -5,7 +5,6 @@ Its map is map.yaml, or else grid.yaml. To choose, name that file in place of th
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -72,15 +71,15 @@ class Recording:
             roles = choose_topics(bag.topics, TopicChoice(), "scan", bag.notes)
             return list(read_readings(bag, roles, Intake(Parameters())))
 
-    def drive(self, parameters: Parameters, enough: float = math.inf) -> tuple[Run, Pipeline]:
+    def drive(self, parameters: Parameters) -> tuple[Run, Pipeline]:
         pipeline = Pipeline(self.map, parameters)
-        return replace(replay_of(self.folder, pipeline, enough), truth=self.truth), pipeline
+        return replace(replay_of(self.folder, pipeline), truth=self.truth), pipeline
 
     def score(self, run: Run) -> Accuracy:
         return score(compare(replace(run, truth=self.truth)))
 
 
-def replay_of(folder: Path, pipeline: Pipeline, enough: float = math.inf) -> Run:
+def replay_of(folder: Path, pipeline: Pipeline) -> Run:
     with open_bag(folder / "bag") as bag:
         roles = choose_topics(bag.topics, TopicChoice(), "scan", bag.notes)
-        return replay(bag.messages(roles), roles, pipeline, enough=enough)
+        return replay(bag.messages(roles), roles, pipeline)

@@ -57,9 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
         roles = read_roles(arguments, bag, given)
         landmark_map, _ = read_map(arguments, given, bag, roles)
 
-        def drive(parameters: Parameters, enough: float) -> tuple[Run, Pipeline]:
+        def drive(parameters: Parameters) -> tuple[Run, Pipeline]:
             pipeline = Pipeline(landmark_map, parameters)
-            return replay(bag.messages(roles), roles, pipeline, enough=enough), pipeline
+            return replay(bag.messages(roles), roles, pipeline), pipeline
 
         calibration = calibrate(drive, given)
     warn(summarize(calibration.run, calibration.pipeline, bag.notes).findings)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,12 +24,11 @@ from ekf_localizer.replay.run import Run
 
 HEADING = "Written by ekf-localizer calibrate."
 LEAST_TRACKING = 3.0  # s
-FIRST_PASS = 150.0  # s of tracking. It only gives the levels that the second pass starts from.
 DIGITS = 4
 BY_LANDMARKS_ONLY = ("range_scale", "range_bias", *posts.NOISES)
 
-Drive = Callable[[Parameters, float], tuple[Run, Pipeline]]
-"""Replays the same messages with these parameters, until it has tracked for so many seconds."""
+Drive = Callable[[Parameters], tuple[Run, Pipeline]]
+"""Replays the same messages with these parameters."""
 
 
 class Calibration(NamedTuple):
@@ -51,8 +49,8 @@ class Calibration(NamedTuple):
 
 
 def calibrate(drive: Drive, parameters: Parameters) -> Calibration:
-    """Drive a while to learn the noise levels, and all the way with those to learn everything."""
-    first = _learn(*drive(parameters, FIRST_PASS))
+    """Drive once to learn the noise levels, and again with those to learn everything."""
+    first = _learn(*drive(parameters))
     if not first.values:
         return first
     definitions = describe(sensor_keys(first.values))
@@ -62,7 +60,7 @@ def calibrate(drive: Drive, parameters: Parameters) -> Calibration:
         for name, learnt in first.values.items()
         if learnt.determined and definitions[name].description.unit == LEVEL_UNIT
     }
-    return _learn(*drive(build_parameters(flatten(parameters) | levels)[0], math.inf))
+    return _learn(*drive(build_parameters(flatten(parameters) | levels)[0]))
 
 
 def format_calibration(calibration: Calibration, given: Parameters) -> str:

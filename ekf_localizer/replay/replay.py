@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -31,12 +30,8 @@ def replay(
     roles: Mapping[str, Role],
     pipeline: Pipeline,
     truth: Truth | None = None,
-    enough: float = math.inf,
 ) -> Run:
-    """Feed each topic's messages to the pipeline, or until it has tracked for `enough` seconds.
-
-    The truth is only attached to the result.
-    """
+    """Feed each topic's messages to the pipeline. The truth is only attached to the result."""
     recorder, intake = Recorder(pipeline.landmark_map), pipeline.intake
     handlers: dict[Role, Callable[[Message], Any]] = {
         Role.ODOMETRY: pipeline.on_odometry,
@@ -61,8 +56,6 @@ def replay(
             recorder.add_scan(result)
             if recorder.wants_learnt:
                 recorder.add_learnt(pipeline.localizer.learnt())
-                if recorder.seconds_in_state.get(State.TRACKING, 0.0) > enough:
-                    return recorder.finish(truth)
     return recorder.finish(truth)
 
 

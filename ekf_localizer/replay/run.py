@@ -139,7 +139,7 @@ class Recorder:
         self._learnt: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
         self._learnt_at = -math.inf
         self._state_changes: list[tuple[float, State]] = []
-        self.seconds_in_state: defaultdict[State, float] = defaultdict(float)
+        self._seconds_in_state: defaultdict[State, float] = defaultdict(float)
         self._state: State | None = None
         self._reckoned: Pose | None = None
         self._stamp, self._odometry = 0.0, Odometry(0.0, 0.0, 0.0)
@@ -152,7 +152,7 @@ class Recorder:
         if self._reckoned:
             self._reckoned = carry(self._reckoned, odometry, elapsed)
         if self._state:
-            self.seconds_in_state[self._state] += elapsed
+            self._seconds_in_state[self._state] += elapsed
         if state is not self._state:
             self._state = state
             self._state_changes.append((stamp, state))
@@ -204,7 +204,7 @@ class Recorder:
             poses[:, 4:7],
             *self._matches(),
             self._state_changes,
-            dict(self.seconds_in_state),
+            dict(self._seconds_in_state),
             {name: _table(rows, 3) for name, rows in self._learnt.items()},
             (first, self._stamp),
             truth,
