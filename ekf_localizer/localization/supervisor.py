@@ -117,7 +117,8 @@ class Supervisor:
         """Act on a scan that the timeline has just applied."""
         timeline, integrity = self.timeline, self._integrity
         view = self._views[result.observations.sensor]
-        view.learn(result.observations)
+        if len(self._map):
+            view.learn(result.observations)
         velocity = timeline.odometer.steady_second(result.time).motion
         visibility = Visibility(result.observations, velocity, view)
         if not timeline.matching:

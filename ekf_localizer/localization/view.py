@@ -14,7 +14,7 @@ from ekf_localizer.localization.sensor import DISTORTION, HABIT, SensorValues
 from ekf_localizer.measurements import pieces, posts
 from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
 from ekf_localizer.measurements.constellation import Constellation
-from ekf_localizer.measurements.range_bearing import Sweep, deskew
+from ekf_localizer.measurements.range_bearing import deskew
 from ekf_localizer.motion.bicycle import STILL
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.readings import UNMATCHED, Observations
@@ -48,8 +48,8 @@ class View:
         seen, scale, bias = self.observations, self.values.range_scale, self.values.range_bias
         if seen.outlines is None:
             return np.zeros((0, 3))
-        sweep = Sweep(seen.mount, self._ends or (STILL, STILL))
-        return pieces.beams_of(seen.outlines.scan, scale, bias, sweep)
+        ends = self._ends or (STILL, STILL)
+        return pieces.beams_of(seen.outlines.scan, scale, bias, seen.mount, ends)
 
     def points(self, belief: Belief) -> Floats:
         """Return where the observations lie in the map."""

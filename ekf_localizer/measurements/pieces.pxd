@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 from ekf_localizer.arcs cimport triple, wrapped
 from ekf_localizer.filtering.algebra cimport index, invert
-from ekf_localizer.measurements.range_bearing cimport Sweep
+from ekf_localizer.measurements.range_bearing cimport to_mid_sweep
 from ekf_localizer.measurements.segments cimport Segments
 
 cdef index UNKNOWNS, MOST_ITERATIONS, MOST_BEAMS
@@ -32,7 +32,7 @@ cdef class Pieces:
     @cython.locals(
         sums=double[:, ::1], rows=double[:, ::1], table=double[:, ::1], scatters=double[::1],
         knowns=double[::1], ratios=double[::1], count=index, beam=double, miss=double, known=double,
-        scatter=double,
+        scatter=double, middle=index,
     )
     cpdef tuple errors_shown(self)
 
@@ -61,16 +61,17 @@ cdef class Pieces:
     )
     cdef _straighten(self)
 
-cdef double _median(double[::1] values, index count) except? -1
-
 @cython.locals(
     chosen=int64_t[::1], thinned=int64_t[::1], weights=double[::1], count=index,
     beams=double[:, ::1], ranges="const double[:]", last=double,
-    nearest=double, bearings=double[::1], distance=double, offset=double,
+    nearest=double, bearings=double[::1],
 )
-cpdef beams_of(scan, double scale, double bias, Sweep sweep)
+cpdef beams_of(scan, double scale, double bias, mount, ends)
 
-@cython.locals(total=double, item=index, chosen=int64_t[::1], count=index, rate=double, place=index)
+@cython.locals(
+    total=double, item=index, chosen=int64_t[::1], count=index, rate=double, place=index,
+    reached=index,
+)
 cpdef evenly(const double[:] weights, double most, double least_gap)
 
 @cython.locals(gaps=double[::1], x=double, y=double, row=index)

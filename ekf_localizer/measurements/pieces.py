@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from ekf_localizer.arcs import wrapped
-from ekf_localizer.arrays import Floats, Integers, Motion, Place
+from ekf_localizer.arrays import Ends, Floats, Integers, Motion, Place
 from ekf_localizer.filtering.algebra import invert
-from ekf_localizer.measurements.range_bearing import NEAREST, Sweep
+from ekf_localizer.measurements.range_bearing import NEAREST, to_mid_sweep
 from ekf_localizer.measurements.segments import Segments
 from ekf_localizer.readings import Scan
 
@@ -80,7 +80,8 @@ class Pieces:
     def errors_shown(self) -> tuple[float, float]:
         """Return the scatter of the beams about their pieces, and the typical miss of a piece."""
         sums, rows, assumed = self._sums, self._rows, self._piece_error
-        table, count = np.empty((3, sums.shape[0])), 0
+        columns, count = np.empty((3, sums.shape[0])), 0
+        table = columns
         scatters, knowns, ratios = table[0], table[1], table[2]
         for row in range(sums.shape[0]):
             if sums[row, 0] > 1.5:
@@ -88,7 +89,9 @@ class Pieces:
                 scatters[count], count = scatter, count + 1
         if count < 6:
             return self._beam_error, assumed
-        beam, count = max(_median(scatters, count), LEAST_VARIANCE), 0
+        middle = count // 2
+        columns[0, :count].partition(middle)
+        beam, count = max(scatters[middle], LEAST_VARIANCE), 0
         for row in range(sums.shape[0]):
             if sums[row, 0] > 1.5:
                 miss, known = rows[row, UNKNOWNS], (beam + sums[row, 9]) / sums[row, 0]
@@ -96,10 +99,9 @@ class Pieces:
                     miss += rows[row, axis] * self._step[axis]
                 knowns[count], ratios[count] = known, miss * miss / (known + assumed)
                 count += 1
+        columns[1:, :count].partition(middle)
         # The median of χ² is 0.455. This ratio is 1 where the assumed error is the right one.
-        return beam, assumed + (_median(ratios, count) / 0.455 - 1) * (
-            assumed + _median(knowns, count)
-        )
+        return beam, assumed + (ratios[middle] / 0.455 - 1) * (assumed + knowns[middle])
 
     def _solve(self, equations: Floats, prior: Floats, expected: Place, posterior: Floats) -> float:
         """Find the pose's next `_step` and its `posterior`. Return the step's squared length."""
@@ -182,13 +184,7 @@ class Pieces:
                 self._rows[row, 0], self._rows[row, 1] = size * x, size * y
 
 
-def _median(values: Floats, count: int) -> float:
-    """Return that of the first `count`, and leave them in another order."""
-    np.asarray(values[:count]).partition(count // 2)
-    return float(values[count // 2])
-
-
-def beams_of(scan: Scan, scale: float, bias: float, sweep: Sweep) -> Floats:
+def beams_of(scan: Scan, scale: float, bias: float, mount: Place, ends: Ends) -> Floats:
     """Return a scan's returns, thinned if many: rows of x, y and the sweep offset."""
     ranges = np.asarray(scan.ranges, np.float64)
     indices = np.empty(ranges.shape[0], np.int64)
@@ -204,12 +200,9 @@ def beams_of(scan: Scan, scale: float, bias: float, sweep: Sweep) -> Floats:
     result, last, nearest = np.empty((count, 3)), max(ranges.shape[0] - 1, 1), NEAREST
     beams, bearings = result, scan.bearings(indices[:count])
     for row in range(count):
-        distance, offset = (
-            max(ranges[chosen[row]] - bias, nearest) / scale,
-            chosen[row] / last - 0.5,
-        )
-        beams[row, 0], beams[row, 1] = sweep.point(distance, bearings[row], offset)
-        beams[row, 2] = offset
+        beams[row, 0] = max(ranges[chosen[row]] - bias, nearest) / scale
+        beams[row, 1], beams[row, 2] = bearings[row], chosen[row] / last - 0.5
+    to_mid_sweep(beams, mount, ends)
     return result
 
 
@@ -224,8 +217,8 @@ def evenly(weights: Floats, most: int, least_gap: float) -> Integers:
     total, place = 0.0, 0
     for item in range(weights.shape[0]):
         total += weights[item]
-        if total * rate >= place + 1:
-            chosen[count], place, count = item, int(total * rate), count + 1
+        reached = int(total * rate)
+        chosen[count], place, count = item, reached, count + (reached > place)  # With no branch.
     return result[:count]
 
 

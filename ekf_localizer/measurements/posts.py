@@ -22,10 +22,13 @@ CLOSE_UP = 0.1  # m; closer than this, a bearing is no worse
 
 _DETECTOR = np.square([DETECTOR_NOISE, DETECTOR_DISTORTION])
 _LIDAR = np.square([LIDAR_NOISE, LIDAR_DISTORTION])
+_NO_VARIANCES = np.zeros((2, len(PARTS), 0, 2))
 
 
 def nominal_variances(seen: Observations) -> Floats:
     """Return the (2, PARTS, n, 2) variances of noise and of distortion, in range and bearing."""
+    if not len(seen):
+        return _NO_VARIANCES
     ranges, usual = seen.ranges, _DETECTOR if seen.outlines is None else _LIDAR
     result = np.zeros((2, len(PARTS), ranges.shape[0], 2))
     variances = result

@@ -5,14 +5,10 @@ from libc.stdint cimport int64_t
 
 from ekf_localizer.arcs cimport triple, wrapped
 
-@cython.final
-cdef class Sweep:
-    cdef triple _mount, _first, _last
-    cdef double _cos, _sin
+@cython.locals(start=triple, end=triple, distance=double, bearing=double, offset=double)
+cpdef to_mid_sweep(double[:, :] returns, triple mount, ends)
 
-    cdef (double, double) point(self, double distance, double bearing, double offset)
-
-@cython.locals(placed=double[:, ::1], sweep=Sweep)
+@cython.locals(placed=double[:, ::1], x=double, y=double)
 cpdef deskew(const double[:] ranges, const double[:] bearings, const double[:] offsets, mount, ends)
 
 @cython.locals(

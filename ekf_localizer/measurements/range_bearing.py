@@ -24,35 +24,38 @@ SENSOR_VALUES = (
 NEAREST = 1e-3  # m; a point inside the sensor has no bearing
 
 
-class Sweep:
-    """Moves what a beam met to where it was in mid-sweep. A parabola allows for acceleration."""
+def to_mid_sweep(returns: Floats, mount: Place, ends: Ends) -> None:
+    """Turn rows of range, bearing and offset into the x, y and offset of what they met.
 
-    def __init__(self, mount: Place, ends: Ends) -> None:
-        self._mount, (self._first, self._last) = mount, ends
-        self._cos, self._sin = math.cos(self._mount[2]), math.sin(self._mount[2])
-
-    def point(self, distance: float, bearing: float, offset: float) -> tuple[float, float]:
-        """Return it in the sensor's frame. `offset` is -0.5 at the first beam, 0.5 at the last."""
+    That is in the sensor's frame in mid-sweep. The offset is -0.5 at the first beam and 0.5 at the
+    last, and a parabola through the base's `ends` allows for acceleration.
+    """
+    mount_x, mount_y, mount_yaw = mount
+    start, end = ends
+    cos, sin = math.cos(mount_yaw), math.sin(mount_yaw)
+    for row in range(returns.shape[0]):
+        distance, bearing, offset = returns[row, 0], returns[row, 1], returns[row, 2]
         first, last = offset * (2 * offset - 1), offset * (2 * offset + 1)
-        mount_x, mount_y, mount_yaw = self._mount
-        half_turn = (first * self._first[2] + last * self._last[2]) / 2
+        half_turn = (first * start[2] + last * end[2]) / 2
         c, s = math.cos(half_turn), math.sin(half_turn)
         x = mount_x + distance * math.cos(bearing + mount_yaw)
         y = mount_y + distance * math.sin(bearing + mount_yaw)
-        ahead = c * x - s * y + first * self._first[0] + last * self._last[0]
-        left = s * x + c * y + first * self._first[1] + last * self._last[1]
+        ahead = c * x - s * y + first * start[0] + last * end[0]
+        left = s * x + c * y + first * start[1] + last * end[1]
         x, y = c * ahead - s * left - mount_x, s * ahead + c * left - mount_y
-        return self._cos * x + self._sin * y, self._cos * y - self._sin * x
+        returns[row, 0], returns[row, 1] = cos * x + sin * y, cos * y - sin * x
 
 
 def deskew(ranges: Floats, bearings: Floats, offsets: Floats, mount: Place, ends: Ends) -> Floats:
     """Return the (2, n) ranges and bearings as they would have been seen at once, in mid-sweep."""
-    result = np.empty((2, ranges.shape[0]))
-    placed, sweep = result, Sweep(mount, ends)
+    result = np.empty((3, ranges.shape[0]))
+    placed = result
+    placed[0, :], placed[1, :], placed[2, :] = ranges, bearings, offsets
+    to_mid_sweep(placed.T, mount, ends)
     for row in range(ranges.shape[0]):
-        x, y = sweep.point(ranges[row], bearings[row], offsets[row])
+        x, y = placed[0, row], placed[1, row]
         placed[0, row], placed[1, row] = math.sqrt(x * x + y * y), math.atan2(y, x)
-    return result
+    return result[:2]
 
 
 def compare(

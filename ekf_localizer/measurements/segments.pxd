@@ -44,7 +44,7 @@ cdef class Segments:
 
     @cython.locals(
         bucket=Py_ssize_t, best=Py_ssize_t, member=Py_ssize_t, segment=Py_ssize_t, ux=double,
-        uy=double, square=double, least=double,
+        uy=double, square=double, least=double, is_hidden=bint,
     )
     cdef Py_ssize_t _nearest(self, double x, double y, double dx, double dy)
 
@@ -54,6 +54,6 @@ cdef class Segments:
     @cython.locals(
         length=double, step=Py_ssize_t, travelled=double, bucket=Py_ssize_t, member=Py_ssize_t,
         segment=Py_ssize_t, ux=double, uy=double, squareness=double, px=double, py=double,
-        distance=double, along=double, depth=double,
+        distance=double, along=double, side=double, span=double, crosses=bint, is_seen=bint,
     )
     cdef bint _passes(self, double x, double y, double dx, double dy, double slack) except -1

@@ -144,9 +144,8 @@ class Segments:
         for member in range(self._starts[bucket], self._starts[bucket + 1]):
             segment = self._members[member]
             ux, uy = self._table[segment, 2], self._table[segment, 3]
-            if self._table[segment, 5] == 1 and ux * dy - uy * dx > 0:
-                continue
-            square = self._squared_gap(segment, x, y)
+            is_hidden = (self._table[segment, 5] == 1) & (ux * dy - uy * dx > 0)
+            square = self._squared_gap(segment, x, y) + is_hidden  # Which puts it out of reach.
             best, least = segment if square < least else best, min(square, least)
         return best
 
@@ -168,14 +167,14 @@ class Segments:
             for member in range(self._starts[bucket], self._starts[bucket + 1]):
                 segment = self._members[member]
                 ux, uy = self._table[segment, 2], self._table[segment, 3]
-                squareness = uy * dx - ux * dy  # Positive from its left.
-                if squareness < 0 and self._table[segment, 5] == 1:
-                    continue
-                if squareness * squareness < 0.05 or not self._table[segment, 7]:
-                    continue
                 px, py = x - self._table[segment, 0], y - self._table[segment, 1]
-                distance, along = (ux * py - uy * px) / squareness, (dx * py - dy * px) / squareness
-                depth = (length - distance) * abs(squareness)
-                if distance > 0 and depth > slack and 0 <= along <= self._table[segment, 4]:
-                    return True
+                side = math.copysign(1.0, uy * dx - ux * dy)  # Positive from its left.
+                # These lengths are times the squareness, which spares two divisions.
+                squareness, distance = side * (uy * dx - ux * dy), side * (ux * py - uy * px)
+                along, span = side * (dx * py - dy * px), squareness * self._table[segment, 4]
+                crosses = (distance > 0) & (along >= 0) & (along <= span)
+                if crosses & (length * squareness - distance > slack):
+                    is_seen = side > 0 or self._table[segment, 5] != 1
+                    if is_seen and squareness * squareness >= 0.05 and self._table[segment, 7]:
+                        return True
         return False

@@ -104,9 +104,10 @@ class Walls:
     ) -> Verdict:
         variance = max(errors.beam + errors.piece, ALIKE**2)
         verdicts = self._segments.judge(beams, np.array(sensor), variance, PASSING)
-        hits = np.maximum(verdicts, 0.0)
-        total = sum(hits.tolist()) if weights is None else float(weights.dot(hits))
-        return Verdict(total, verdicts.tolist().count(-1.0), len(beams))
+        each = verdicts.tolist()
+        passes = each.count(-1.0)
+        hits = sum(each) + passes if weights is None else float(weights.dot(verdicts.clip(0.0)))
+        return Verdict(hits, passes, len(beams))
 
 
 def _cut(walls: Sequence[Wall]) -> tuple[Floats, Integers]:

@@ -9,7 +9,6 @@ from ekf_localizer.detection.detector import Detector
 from ekf_localizer.geometry import polar_to_points
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
 from ekf_localizer.measurements.pieces import beams_of
-from ekf_localizer.measurements.range_bearing import Sweep
 from ekf_localizer.messages.fields import MAX_BEAMS
 from ekf_localizer.motion.bicycle import STILL
 from test.messages.build import scan, started_intake
@@ -125,7 +124,7 @@ def test_a_tilted_lidar_sees_posts_and_walls_where_they_stand():
     seen = Detector(LandmarkMap([Landmark(1, *post, radius)])).detect(reading)
     # The tilt still stretches the post's own outline, by up to 3 %.
     np.testing.assert_allclose(reading.mount.transform(seen.points), [post], atol=0.03 * radius)
-    beams = beams_of(reading, 1.0, 0.0, Sweep(reading.mount, (STILL, STILL)))
+    beams = beams_of(reading, 1.0, 0.0, reading.mount, (STILL, STILL))
     points = reading.mount.transform(beams[:, :2])
     on_room = np.linalg.norm(points - post, axis=1) > 2 * radius
     np.testing.assert_allclose(np.abs(points[on_room]).max(axis=1), 6, atol=1e-5)
