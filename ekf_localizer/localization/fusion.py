@@ -37,7 +37,7 @@ def fuse(
     view = look(belief, observations, odometer, parameters.wheelbase)
     if belief.sensors[observations.sensor].is_frozen:
         return belief, None
-    beams, nis = view.beams() if wall_map else None, 0.0
+    beams, nis, on_walls = view.beams() if wall_map else None, 0.0, 0.0
     if known is not None and len(known) and len(observations):
         doubt = belief.state.covariance_of(POSE)
         matches, coarseness = match(belief, view, known, doubt, belief.map_error.variance)
@@ -47,12 +47,13 @@ def fuse(
         matches = np.array([UNMATCHED] * len(observations), np.int64)
     if known is not None:
         if wall_map is not None and beams is not None:
-            correct_by_walls(belief, view, clear_of(beams, view.ranged, matches), wall_map)
+            clear = clear_of(beams, view.ranged, matches)
+            on_walls = correct_by_walls(belief, view, clear, wall_map)
         widen_motion_priors(belief)
         belief.follow_clock(before, odometer)
     covariance = belief.state.covariance_of(POSE).copy()
     result = view.observations, matches, view.points(belief), nis, belief.pose, covariance
-    return belief, ScanResult(observations, *result, belief.time, beams)
+    return belief, ScanResult(observations, *result, belief.time, beams, on_walls)
 
 
 def _correct(belief: Belief, view: View, matches: Integers, known: LandmarkMap) -> float:

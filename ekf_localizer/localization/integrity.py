@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.wall_correction import LEAST_BEAMS
 from ekf_localizer.measurements.visibility import Visibility
-from ekf_localizer.measurements.walls import ENDS_ON_WALL, Verdict
+from ekf_localizer.measurements.walls import ENDS_ON_WALL, NO_WALLS, Verdict
 from ekf_localizer.readings import NO_ID, UNMATCHED
 from ekf_localizer.search.wall_search import LEAD
 
@@ -34,6 +35,7 @@ HABIT_TIME = 5.0  # s
 LIDAR_ABSENCES, DETECTOR_ABSENCES = 0.08, 0.4  # of the landmarks in view, until that is learnt
 FIRST_LOOKS, MOST_LOOKS = 5.0, 100.0  # that vouch for that share
 STRAINED_NIS = 4.0  # for each match: twice the mean
+SAME_FIT = 0.95  # of the beams that another scan had on walls
 PLAUSIBLE_SHARE = 0.5  # of the beams on walls; a wrong place often has fewer
 FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
 
@@ -75,6 +77,8 @@ class Habit:
     """By how much the last scan fell shorter than that."""
     has_matched: bool = False
     audited_at: float = -math.inf
+    walls: tuple[Verdict, float, float] = NO_WALLS, -math.inf, 0.0
+    """The last verdict, with the time of its scan and the share of that on walls."""
 
     @property
     def absence(self) -> float:
@@ -133,10 +137,12 @@ class Integrity:
         return abs(result.time - self._habit(result).judged_at) >= JUDGING_PERIOD
 
     def judge(
-        self, result: ScanResult, walls: Verdict, visibility: Visibility, now: float
+        self, result: ScanResult, verdict: Callable[[], Verdict], visibility: Visibility, now: float
     ) -> set[int] | None:
         """Add a scan's evidence. Return the absent landmarks, if they were looked for."""
-        habit, seen = self._habit(result), Agreement.of(result, self._map, walls)
+        habit = self._habit(result)
+        walls = self._walls(result, verdict, habit)
+        seen = Agreement.of(result, self._map, walls)
         seconds = min(abs(result.time - habit.judged_at), MEMORY)
         habit.judged_at, matches = result.time, len(seen.matched)
         if self.is_compared and now >= self._supported_at + self._patience:
@@ -176,6 +182,14 @@ class Integrity:
         worth = matches / (matches + unusual / MATCH) if matches and not seen.walls.total else 1.0
         evidence = self._spend(seen.matched, weight * worth * MATCH, worth * MOST_FOR)
         return evidence + self._spend(seen.misplaced, -weight * MOST_AGAINST, -MOST_AGAINST)
+
+    def _walls(self, result: ScanResult, verdict: Callable[[], Verdict], habit: Habit) -> Verdict:
+        """While all is well, a scan that fits as the last judged one did would only repeat it."""
+        _, time, on_walls = habit.walls
+        is_alike = abs(result.time - time) < MEMORY and result.on_walls > SAME_FIT * on_walls
+        if not is_alike or self.odds < SUREST or habit.unusual > LEAD / 2:
+            habit.walls = verdict(), result.time, result.on_walls
+        return habit.walls[0]
 
     def _absent(
         self, result: ScanResult, seen: Agreement, visibility: Visibility, habit: Habit, now: float

@@ -58,6 +58,8 @@ class ScanResult(NamedTuple):
     """The middle of the sweep, by odometry's clock."""
     beams: Floats | None = None
     """On a map with walls, the scan's returns in the sensor's frame, as `View.beams` has them."""
+    on_walls: float = 0.0
+    """The share of those that the filter laid on walls."""
 
 
 class Age(NamedTuple):

@@ -12,12 +12,10 @@ from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.finder import Finder
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.timeline import Timeline
-from ekf_localizer.localization.wall_correction import WallMap
 from ekf_localizer.measurements.association import Candidates, clutter_density, in_own_frame
 from ekf_localizer.measurements.constellation import Constellation
 from ekf_localizer.measurements.posts import named_landmarks, nominal_variances
 from ekf_localizer.measurements.visibility import Visibility
-from ekf_localizer.measurements.walls import Verdict, WallErrors, witnesses
 from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.search.fitting import NOISE_LEVELS
 from ekf_localizer.search.search import absence_objection
@@ -68,15 +66,6 @@ class Rivals:
         if self._by_landmarks:
             return self._by_landmarks.add(result.raw, visibility, needed, prior)
         return None
-
-
-def wall_verdict(
-    result: ScanResult, wall_map: WallMap | None, base: Pose, errors: WallErrors
-) -> Verdict:
-    if wall_map is None or result.beams is None:
-        return Verdict(0.0, 0, 0)
-    sensor = base.compose(result.observations.mount)
-    return wall_map.walls.judge(witnesses(result.beams), sensor, errors)
 
 
 def landmark_evidence(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
+from functools import partial
 
 import numpy as np
 
@@ -22,9 +23,10 @@ from ekf_localizer.localization.integrity import (
 from ekf_localizer.localization.layout import POSE
 from ekf_localizer.localization.map_faults import MapFaults
 from ekf_localizer.localization.results import ScanResult, State
-from ekf_localizer.localization.rivals import Rivals, landmark_evidence, wall_verdict
+from ekf_localizer.localization.rivals import Rivals, landmark_evidence
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.measurements.visibility import FieldOfView, Visibility
+from ekf_localizer.measurements.walls import NO_WALLS, Verdict, witnesses
 from ekf_localizer.motion import bicycle
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.search.search import LOOSEST_FIX
@@ -148,9 +150,7 @@ class Supervisor:
 
     def _judge(self, result: ScanResult, visibility: Visibility) -> None:
         timeline, belief = self.timeline, self.timeline.belief
-        errors = belief.sensors[result.observations.sensor].wall_errors
-        walls = wall_verdict(result, timeline.wall_map, result.base, errors)
-        odds = self._integrity.odds
+        odds, walls = self._integrity.odds, partial(self._wall_verdict, result, result.base)
         absent = self._integrity.judge(result, walls, visibility, timeline.now)
         if self.state is not State.TRACKING:
             return
@@ -201,10 +201,15 @@ class Supervisor:
         self, result: ScanResult, visibility: Visibility, base: Pose, covariance: Floats
     ) -> float:
         """Return what one scan says of any pose."""
-        errors = self.timeline.belief.sensors[result.observations.sensor].wall_errors
-        walls = wall_verdict(result, self.timeline.wall_map, base, errors)
-        covariance = covariance + PRIOR_SLACK / 4
+        walls, covariance = self._wall_verdict(result, base), covariance + PRIOR_SLACK / 4
         return walls.evidence + landmark_evidence(visibility, self._map, base, covariance)
+
+    def _wall_verdict(self, result: ScanResult, base: Pose) -> Verdict:
+        timeline, seen = self.timeline, result.observations
+        if timeline.wall_map is None or result.beams is None:
+            return NO_WALLS
+        errors, sensor = timeline.belief.sensors[seen.sensor].wall_errors, base.compose(seen.mount)
+        return timeline.wall_map.walls.judge(witnesses(result.beams), sensor, errors)
 
     def _lose(self, result: ScanResult, has_prior: bool) -> None:
         """Give the pose up, for the one that it displaced if there is any."""

@@ -41,19 +41,20 @@ class WallMap:
         self.field = Field(self.walls)
 
 
-def correct_by_walls(belief: Belief, view: View, beams: Floats, wall_map: WallMap) -> None:
-    """Fuse these rows of `View.beams`, and learn from them how well beams and walls agree."""
+def correct_by_walls(belief: Belief, view: View, beams: Floats, wall_map: WallMap) -> float:
+    """Fuse these rows of `View.beams`, and learn how well they fit. Return the share on walls."""
     if len(beams) < LEAST_BEAMS:
-        return
+        return 0.0
     sensor, fit = belief.own_sensor(view.observations.sensor), _fit(belief, view, beams, wall_map)
     sensor.wall_share += HABIT * (fit.share - sensor.wall_share)
     if fit.share * len(beams) < LEAST_BEAMS:
-        return
+        return 0.0
     _fuse(belief, view, fit, sensor.wall_errors.piece + fit.stated)
     beam, piece = map(_followed, sensor.wall_errors, fit.errors)
     sensor.wall_errors = WallErrors(beam, max(piece, LEAST_PIECE_ERROR))
     common = COMMON_SHARE**2 * (sensor.wall_errors.piece + fit.stated)
     belief.wall_error += COMMON_WEIGHT * (common - belief.wall_error)
+    return fit.share
 
 
 def _followed(usual: float, shown: float) -> float:

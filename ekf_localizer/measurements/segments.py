@@ -59,7 +59,7 @@ class Segments:
         """
         assert beams.shape[1] == doubt.shape[0] == doubt.shape[1] == 3 and sensor.shape[0] == 6
         assert found.shape[0] == beams.shape[0]
-        result = np.zeros((beams.shape[0], COLUMNS))
+        result = np.empty((beams.shape[0], COLUMNS))
         sums, table, count = result, self._table, 0
         x, y, c, s = sensor[0], sensor[1], math.cos(sensor[2]), math.sin(sensor[2])
         for beam in range(beams.shape[0]):
@@ -80,6 +80,8 @@ class Segments:
             row = self._rows[piece]
             if row >= count or sums[row, 10] != piece:  # It is left from another scan.
                 row = self._rows[piece] = count
+                for column in range(10):
+                    sums[row, column] = 0.0
                 sums[row, 10], count = piece, count + 1
             side = math.copysign(weight, -depth)  # Both faces count towards the sensor.
             sums[row, 0] += weight

@@ -68,6 +68,9 @@ class Verdict(NamedTuple):
         return ENDS_ON_WALL * self.hits + PASSES_WALL * self.passes
 
 
+NO_WALLS = Verdict(0.0, 0, 0)
+
+
 def witnesses(beams: Floats) -> Floats:
     """Return a few of these rows, none so close to another that it would say the same."""
     return beams.take(evenly(gaps_before(beams, PIECE), WITNESSES, SHORTEST_GAP), 0)
