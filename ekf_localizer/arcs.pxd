@@ -6,10 +6,10 @@ ctypedef (double, double, double) triple
 
 cdef double tau
 
-cpdef double wrapped(double angle)
+cpdef double wrapped(double angle) except? -1
 cpdef triple scaled(triple motion, double factor)
-cpdef double chord_ratio(double turn)
-cpdef double chord_ratio_slope(double turn)
+cpdef double chord_ratio(double turn) except? -1
+cpdef double chord_ratio_slope(double turn) except? -1
 cpdef triple arc_end(triple start, triple motion)
 cpdef triple arc_between(triple start, triple end)
 

@@ -18,7 +18,7 @@ cdef class Belief:
     @cython.locals(twin=Belief)
     cpdef Belief copy(self)
     cdef triple base(self) except *
-    cpdef bint is_parked(self)
+    cpdef bint is_parked(self) except -1
     cdef Sensor sensor(self, frame)
     @cython.locals(sensor=Sensor)
     cdef Sensor own_sensor(self, frame)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from ekf_localizer.arrays import Floats
-from ekf_localizer.filtering.kalman import Gaussian, propagate
+from ekf_localizer.filtering.kalman import Gaussian
 from ekf_localizer.geometry import Pose
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.integrity import (
@@ -27,7 +27,7 @@ from ekf_localizer.localization.rivals import Rivals, landmark_evidence
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.measurements.visibility import FieldOfView, Visibility
 from ekf_localizer.measurements.walls import NO_WALLS, Verdict, witnesses
-from ekf_localizer.motion import bicycle
+from ekf_localizer.motion.reckoning import reckon
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.search.search import LOOSEST_FIX
 from ekf_localizer.search.sweep import EVIDENCE, MARGIN, Standing, same_pose
@@ -37,7 +37,6 @@ FAMILIAR_EVIDENCE = 8.0  # Enough for a fix once the map has proved to be of thi
 FAMILIAR_AUDITS = 10  # by so many audits.
 REST_TIME = 3.0  # s after a search that found no better pose
 SUSPECT_DRAG = 0.2  # s of change in a latency
-RAW_DRIFT = 0.1  # of the travel, for odometry with no calibration
 BEYOND_THE_MAP = 10.0  # m outside its landmarks at which a lost vehicle may be
 ADRIFT = "Nothing has matched for so long that the pose is less sure than `max_position_std`"
 WAITS_TO_BE_TOLD = (
@@ -251,13 +250,7 @@ class Supervisor:
         """Return a belief's pose and its covariance, moved on by the raw odometry to that time."""
         totals = self.timeline.odometer.totals(time)
         step = Pose(*totals.motion).relative_to(Pose(*belief.totals.motion))
-        by_pose, distance = (
-            bicycle.move(belief.pose, (step.x, step.y, 0.0))[1],
-            math.hypot(*step[:2]),
-        )
-        drift = RAW_DRIFT * np.array([distance, distance, abs(step.yaw) + RAW_DRIFT * distance])
-        covariance = propagate(belief.state.covariance_of(POSE), by_pose, np.diag(drift**2))
-        return belief.pose.compose(step), covariance
+        return reckon(belief.pose, belief.state.covariance_of(POSE), step)
 
 
 def _as_prior(result: ScanResult) -> Gaussian:

@@ -65,7 +65,7 @@ class Pieces:
             self._sums = segments.sum_up(beams, found, self.sensor, doubt, width)
             result = self._weigh(doubt)
             gain = self._solve(result, prior, expected, posterior)
-            least = 2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error
+            least = width + self._piece_error + 2 * (posterior[0, 0] + posterior[1, 1])
             is_narrow = doubt[0, 0] + doubt[1, 1] < least
             if not remaining or (is_narrow and gain < self._sums.shape[0]):
                 break

@@ -13,7 +13,7 @@ cdef double CLOSE_UP
 )
 cpdef nominal_variances(seen)
 
-cpdef double hidden_depth(double depth, double radius, double range_per_radius)
+cpdef double hidden_depth(double depth, double radius, double range_per_radius) except? -1
 
 @cython.locals(hidden=double[::1])
 cpdef hidden_depths(const double[:] depths, const double[:] radii, const double[:] range_per_radius)

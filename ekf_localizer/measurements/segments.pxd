@@ -40,16 +40,16 @@ cdef class Segments:
     cdef tuple _places(self)
 
     @cython.locals(column=int64_t, row=int64_t)
-    cdef Py_ssize_t _bucket(self, double x, double y)
+    cdef Py_ssize_t _bucket(self, double x, double y) except -1
 
     @cython.locals(
         bucket=Py_ssize_t, best=Py_ssize_t, member=Py_ssize_t, segment=Py_ssize_t, ux=double,
         uy=double, square=double, least=double, is_hidden=bint,
     )
-    cdef Py_ssize_t _nearest(self, double x, double y, double dx, double dy)
+    cdef Py_ssize_t _nearest(self, double x, double y, double dx, double dy) except -2
 
     @cython.locals(ux=double, uy=double, length=double, along=double, across=double, beyond=double)
-    cdef inline double _squared_gap(self, Py_ssize_t segment, double x, double y)
+    cdef inline double _squared_gap(self, Py_ssize_t segment, double x, double y) except? -1
 
     @cython.locals(
         length=double, step=Py_ssize_t, travelled=double, bucket=Py_ssize_t, member=Py_ssize_t,

@@ -18,12 +18,12 @@ from ekf_localizer.errors import InputError
 from ekf_localizer.files.safe import is_free_or_begins_with, read_bytes
 from ekf_localizer.geometry import Pose
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.motion.reckoning import reckon
 from ekf_localizer.parameters.definitions import FARTHEST, Parameters
 from ekf_localizer.parameters.loading import build_parameters, describe, flatten, sensor_keys
 
 VERSION_KEY, VERSION = "ekf_localizer_state", 1
 LONGEST_ABSENCE = 60.0  # s over which the odometry is trusted to have run on
-DRIFT = 0.05  # of the odometry's step over such an absence
 
 
 class Anchor(NamedTuple):
@@ -48,9 +48,8 @@ class Guess(NamedTuple):
         step = now.pose.relative_to(then.pose)
         if 4 * math.hypot(*now.pose) < math.hypot(*step):  # It is back at its origin.
             return self.pose, self.covariance
-        driven = math.hypot(step.x, step.y)
-        drift = np.diag([DRIFT * driven, DRIFT * driven, DRIFT * abs(step.yaw)]) ** 2
-        return self.pose.compose(step), drift + (0 if self.covariance is None else self.covariance)
+        covariance = np.zeros((3, 3)) if self.covariance is None else self.covariance
+        return reckon(self.pose, covariance, step)
 
 
 class Memory(NamedTuple):

@@ -18,7 +18,7 @@ cdef class Travel:
     @cython.locals(total=Travel)
     cdef Travel plus(self, Travel other, double factor)
 
-cpdef double cornering_rate(double speed, double yaw_rate)
+cpdef double cornering_rate(double speed, double yaw_rate) except? -1
 cpdef triple true_motion(nine calibration, Travel travel, triple slip)
 cpdef tuple motion_jacobian(nine calibration, Travel travel)
 cpdef tuple noise_variances(Travel travel, double wheelbase)

@@ -14,8 +14,8 @@ cdef class _Signal:
 
     @cython.locals(new=_Signal)
     cdef _Signal follow(self, double raw, double elapsed)
-    cdef double present(self)
-    cdef double plain(self, double faint)
+    cdef double present(self) except? -1
+    cdef double plain(self, double faint) except? -1
 
 @cython.final
 cdef class _Entry:
