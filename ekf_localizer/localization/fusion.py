@@ -11,13 +11,14 @@ from ekf_localizer.localization.correction import Matched, correct, forget, see
 from ekf_localizer.localization.layout import POSE, Misplacement
 from ekf_localizer.localization.priors import learn_map_error, widen_motion_priors
 from ekf_localizer.localization.results import ScanResult
-from ekf_localizer.localization.view import View, look, match, note_outcome
+from ekf_localizer.localization.view import View, insist_on_ids, look, match, note_outcome
 from ekf_localizer.localization.wall_correction import WallMap, clear_of, correct_by_walls
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import UNMATCHED, Observations
 
 MOST_FUSED = 24  # The nearest matches in a scan; more cost time and add little.
+OUTVOTING = 2  # matches that agree on the pose, so that an id which does not fit has moved
 SPARE_BLOCKS = 8  # Beyond those of the scan at hand, for landmarks that were hidden a moment.
 
 
@@ -41,6 +42,8 @@ def fuse(
     if known is not None and len(known) and len(observations):
         doubt = belief.state.covariance_of(POSE)
         matches, coarseness = match(belief, view, known, doubt, belief.map_error.variance)
+        if len(matches) - matches.tolist().count(UNMATCHED) < max(OUTVOTING, len(matches) / 2):
+            matches = insist_on_ids(observations, known, matches)
         nis = _correct(belief, view, matches, known)
         note_outcome(belief, observations.sensor, matches, coarseness)
     else:

@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ekf_localizer.landmarks.map import LandmarkMap
+from ekf_localizer.localization.map_faults import named_offsets
 from ekf_localizer.localization.results import ScanResult
 from ekf_localizer.localization.wall_correction import LEAST_BEAMS
 from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.measurements.walls import ENDS_ON_WALL, NO_WALLS, Verdict
-from ekf_localizer.readings import NO_ID, UNMATCHED
+from ekf_localizer.readings import UNMATCHED
 from ekf_localizer.search.wall_search import LEAD
 
 # Log-odds. At each the pose is wrong once in 22,000, in 150, in 20, and 55 times in 56.
@@ -228,15 +229,9 @@ def is_strained(result: ScanResult) -> bool:
     return bool(result.nis > STRAINED_NIS * (np.count_nonzero(result.landmarks != UNMATCHED) + 1))
 
 
-def _not_where_named(result: ScanResult, landmark_map: LandmarkMap) -> set[int]:
-    observations = result.observations
-    if result.points is None or observations.outlines:
-        return set()
-    misplaced, points, ranges = set(), result.points.tolist(), observations.ranges.tolist()
-    for id_, point, distance in zip(observations.ids.tolist(), points, ranges, strict=True):
-        if id_ != NO_ID:
-            index = landmark_map.index_of_id[id_]
-            gap = math.dist(point, landmark_map.landmarks[index][1:3])
-            if gap > FAR_FROM_ID + FAR_FROM_ID_PER_METRE * distance:
-                misplaced.add(index)
-    return misplaced
+def _not_where_named(result: ScanResult, known: LandmarkMap) -> set[int]:
+    return {
+        landmark
+        for landmark, offset, distance in named_offsets(result, known)
+        if abs(offset) > FAR_FROM_ID + FAR_FROM_ID_PER_METRE * distance
+    }

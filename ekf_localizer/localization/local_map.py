@@ -20,7 +20,14 @@ from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.correction import Matched, correct, forget, measurement_model, see
 from ekf_localizer.localization.layout import POSE, Distortion, Misplacement
 from ekf_localizer.localization.prediction import predict
-from ekf_localizer.localization.view import View, look, match, note_outcome, sighting_variances
+from ekf_localizer.localization.view import (
+    View,
+    insist_on_ids,
+    look,
+    match,
+    note_outcome,
+    sighting_variances,
+)
 from ekf_localizer.measurements.joint import GATE
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
@@ -115,7 +122,7 @@ class LocalMap:
         ids = [NO_ID - 1 if track.id == NO_ID else track.id for track in self.tracks]
         known = point_map(places, variances, ids)
         slots, coarseness = match(self.belief, view, known, covariance)
-        is_nameless = seen.ids == NO_ID
+        slots, is_nameless = insist_on_ids(seen, known, slots), seen.ids == NO_ID
         slots[~is_nameless & (known.ids[slots] != seen.ids)] = UNMATCHED
         note_outcome(self.belief, seen.sensor, slots, coarseness)
         # A second track on one landmark would make every later match ambiguous.

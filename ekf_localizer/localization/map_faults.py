@@ -15,7 +15,7 @@ VISIT_PERIOD = 0.5  # s; looks in quicker succession tell nothing new.
 VISITS = 10  # The latest looks at each landmark's place that are remembered.
 LEAST_VISITS = 4  # Looks that must agree, and twice as many as found it in place.
 EMPTY_VISITS = 6  # More, since a thin landmark is now and then missed.
-FARTHEST_MOVE = 1.0  # m; a landmark moved farther counts as missing.
+FARTHEST_MOVE = 1.0  # m; a landmark with no id that is moved farther counts as missing.
 LEAST_NAMED_MOVE = 0.2  # m
 DISTRUST_TIME = 60.0  # s until a moved landmark gets another look
 SAME_PLACE = 0.12  # m; someone passing by is never seen twice this close.
@@ -50,7 +50,8 @@ class MapFaults:
         if UNMATCHED in matched:
             found |= {i: offset for i, offset in self._offsets(result) if i not in matched}
         found |= dict.fromkeys(matched & self._visits.keys(), _Found.IN_PLACE)
-        named = self._named_offsets(result)
+        offsets = named_offsets(result, self._map)
+        named = {index: offset for index, offset, _ in offsets if abs(offset) > LEAST_NAMED_MOVE}
         found |= named
         for landmark, finding in found.items():
             self._visits[landmark].append(finding)
@@ -83,16 +84,6 @@ class MapFaults:
         }
         return sorted(ids - self.moved().keys())
 
-    def _named_offsets(self, result: ScanResult) -> dict[int, complex]:
-        """A sighting with an id is matched wherever it lies. Return those that lie far off."""
-        named = (result.observations.ids != NO_ID) & (result.landmarks != UNMATCHED)
-        if result.points is None or not named.any():
-            return {}
-        landmarks = result.landmarks[named]
-        offsets = (result.points[named] - self._map.positions[landmarks]).view(complex).ravel()
-        far = np.abs(offsets) > LEAST_NAMED_MOVE
-        return dict(zip(landmarks[far].tolist(), offsets[far].tolist(), strict=True))
-
     def _offsets(self, result: ScanResult) -> list[tuple[int, complex]]:
         """Return the landmark nearest to each stray, with the stray's offset; the nearest last."""
         assert result.points is not None
@@ -102,6 +93,19 @@ class MapFaults:
         order = np.argsort(-distances)
         order = order[distances[order] < FARTHEST_MOVE]
         return list(zip(nearest[order].tolist(), offsets[order].tolist(), strict=True))
+
+
+def named_offsets(result: ScanResult, known: LandmarkMap) -> list[tuple[int, complex, float]]:
+    """Return for each sighting with an id that landmark, its offset from there, and its range."""
+    seen, found = result.observations, []
+    if result.points is None or seen.outlines:
+        return []
+    rows = zip(seen.ids.tolist(), result.points.tolist(), seen.ranges.tolist(), strict=True)
+    for id_, (x, y), distance in rows:
+        if id_ != NO_ID:
+            mapped = known.landmarks[index := known.index_of_id[id_]]
+            found.append((index, complex(x - mapped.x, y - mapped.y), distance))
+    return found
 
 
 def _outweighs(count: int, visits: deque[_Found | complex]) -> bool:

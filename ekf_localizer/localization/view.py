@@ -126,7 +126,7 @@ def match(
 ) -> tuple[Integers, float]:
     """Return each observation's landmark, and the log-odds that the sensor is far noisier.
 
-    One with an id is that landmark wherever it lies. The others may show that the pose was jolted.
+    Observations that match nothing may show that the pose was jolted.
     """
     seen, state, base = view.ranged, belief.state, belief.base()
     sensor = belief.sensor(seen.sensor)
@@ -149,11 +149,17 @@ def match(
     if matches.tolist().count(UNMATCHED) >= max(2, len(matches) / 2.0):
         jolted, if_jolted = candidates.associate(covariance + np.diag(JOLT))
         matches = jolted if if_jolted + JOLT_ODDS > evidence else matches
-    if max(named.tolist()) > UNMATCHED:
-        landmarks = np.where(named > UNMATCHED, named, matches).tolist()
-        # Two that are taken for one landmark cannot both be right.
-        matches = np.array([it if landmarks.count(it) == 1 else UNMATCHED for it in landmarks])
     return matches, coarseness
+
+
+def insist_on_ids(seen: Observations, known: LandmarkMap, matches: Integers) -> Integers:
+    """Return the matches, with each observation that has an id as that landmark wherever it is."""
+    named = posts.named_landmarks(seen, known)
+    if max(named.tolist()) == UNMATCHED:
+        return matches
+    landmarks = np.where(named > UNMATCHED, named, matches).tolist()
+    # Two that are taken for one landmark cannot both be right.
+    return np.array([it if landmarks.count(it) == 1 else UNMATCHED for it in landmarks])
 
 
 def note_outcome(belief: Belief, frame: str, matches: Integers, coarseness: float) -> None:

@@ -13,15 +13,16 @@ from test.localization.drives import scenario, track
 PLACES = np.array([(4, 2), (7, -3), (9, 1), (3, -2), (6, 4), (-2, 3), (-1, -4), (5, 0)], float)
 
 
-@pytest.mark.parametrize(("shift", "moved"), [(0.0, []), (0.4, [3])])
-def test_a_moved_landmark_is_named_though_its_id_matches(shift, moved):
+@pytest.mark.parametrize(("shift", "moved"), [(0.0, []), (0.4, [3]), (1.0, [3]), (3.0, [3])])
+def test_a_moved_landmark_with_an_id_is_named_and_never_pulls_the_pose(shift, moved):
     landmark_map = LandmarkMap(Landmark(id_, x, y) for id_, (x, y) in enumerate(PLACES.tolist(), 1))
     localizer = Localizer(landmark_map)
     localizer.set_pose(Pose())
     places = PLACES.copy()
     places[2, 1] += shift
     for time in np.arange(1.0, 9.0, 0.1).tolist():
-        localizer.add_odometry(Odometry(stamp=time, speed=0.2, yaw_rate=0.0))
+        estimate = localizer.add_odometry(Odometry(stamp=time, speed=0.2, yaw_rate=0.0))
+        assert estimate.pose == pytest.approx((0.2 * (time - 1), 0, 0), abs=0.002)
         points = places - (0.2 * (time - 1), 0.0)
         localizer.add_observations(Observations.from_points(time, points, ids=landmark_map.ids))
     assert list(localizer.statistics().moved) == moved
