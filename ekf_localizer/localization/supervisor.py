@@ -27,6 +27,7 @@ from ekf_localizer.localization.rivals import Rivals, landmark_evidence
 from ekf_localizer.localization.timeline import Timeline
 from ekf_localizer.measurements.visibility import FieldOfView, Visibility
 from ekf_localizer.measurements.walls import NO_WALLS, Verdict, witnesses
+from ekf_localizer.motion.bicycle import STILL
 from ekf_localizer.motion.reckoning import reckon
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.search.search import LOOSEST_FIX
@@ -117,10 +118,10 @@ class Supervisor:
     def review(self, result: ScanResult) -> None:
         """Act on a scan that the timeline has just applied."""
         timeline, integrity = self.timeline, self._integrity
-        view = self._views[result.observations.sensor]
-        if len(self._map):
+        view, velocity = self._views[result.observations.sensor], STILL
+        if len(self._map):  # Only landmarks can be absent.
             view.learn(result.observations)
-        velocity = timeline.odometer.steady_second(result.time).motion
+            velocity = timeline.odometer.steady_second(result.time).motion
         visibility = Visibility(result.observations, velocity, view)
         if not timeline.matching:
             self._search(result, visibility)

@@ -14,15 +14,14 @@ cdef double[3] BASIN
 
 @cython.final
 cdef class Pieces:
-    cdef readonly double[::1] sensor
     cdef readonly double beams, stated
     cdef double[:, ::1] _sums, _rows
-    cdef double[::1] _weights, _step
+    cdef double[::1] _sensor, _weights, _step
     cdef double _beam_error, _piece_error
 
     @cython.locals(
         tables=double[:, :, ::1], prior=double[:, ::1], doubt=double[:, ::1],
-        posterior=double[:, ::1], least=double, is_narrow=bint, moved=double, found=int64_t[::1],
+        posterior=double[:, ::1], least=double, is_narrow=bint, is_last=bint, moved=double, found=int64_t[::1],
     )
     cpdef settle(
         self, Segments segments, const double[:, :] beams, expected, const double[:, :] covariance,
@@ -35,6 +34,8 @@ cdef class Pieces:
         scatter=double, middle=index,
     )
     cpdef tuple errors_shown(self)
+
+    cdef _follow_step(self)
 
     @cython.locals(drift=double[3], pull=double[3], gain=double)
     cdef double _solve(
@@ -64,7 +65,7 @@ cdef class Pieces:
 @cython.locals(
     chosen=int64_t[::1], thinned=int64_t[::1], weights=double[::1], count=index,
     beams=double[:, ::1], ranges="const double[:]", last=double,
-    nearest=double, bearings=double[::1],
+    nearest=double, first=double, increment=double,
 )
 cpdef beams_of(scan, double scale, double bias, mount, ends)
 

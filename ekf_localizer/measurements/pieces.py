@@ -43,12 +43,12 @@ class Pieces:
         velocity: Motion,
         start: "Place | None",
     ) -> Floats:
-        """Move `sensor` to where the beams fit. Return the information there, then the pull.
+        """Move `pose` to where the beams fit. Return the information there, then the pull.
 
         The weights start as wide as the pose's doubt, or else about a `start`, and narrow with each
         iteration.
         """
-        self.sensor, tables = np.array((start or expected) + velocity), np.zeros((4, 3, 3))
+        self._sensor, tables = np.array((start or expected) + velocity), np.zeros((4, 3, 3))
         prior, doubt, posterior, self._step = tables[0], tables[1], tables[2], tables[3, 0]
         prior[:, :] = covariance
         for row in range(3):
@@ -58,24 +58,37 @@ class Pieces:
             doubt[:, :] = prior
         invert(prior)
         width = self._beam_error + self._piece_error + LENIENCE
-        moved = inf
+        moved, is_narrow = inf, False
         for remaining in range(MOST_ITERATIONS - 1, -1, -1):
             if moved > SAME_SEGMENTS:
-                found, moved = segments.find(beams, self.sensor), 0.0
-            self._sums = segments.sum_up(beams, found, self.sensor, doubt, width)
+                found, moved = segments.find(beams, self._sensor), 0.0
+            is_last = is_narrow or not remaining
+            if is_last or not moved:
+                self._sums = segments.sum_up(beams, found, self._sensor, doubt, width)
+            else:  # On the way it is enough to narrow the weights of whole pieces.
+                self._follow_step()
             result = self._weigh(doubt)
             gain = self._solve(result, prior, expected, posterior)
-            least = width + self._piece_error + 2 * (posterior[0, 0] + posterior[1, 1])
-            is_narrow = doubt[0, 0] + doubt[1, 1] < least
-            if not remaining or (is_narrow and gain < self._sums.shape[0]):
+            if not remaining or (is_last and gain < self._sums.shape[0]):
                 break
             moved += math.hypot(self._step[0], self._step[1]) + USUAL_RANGE * abs(self._step[2])
             for row in range(3):
-                self.sensor[row] += self._step[row]
+                self._sensor[row] += self._step[row]
                 for column in range(3):
                     doubt[row, column] = NARROWING * doubt[row, column] + posterior[row, column]
                     doubt[row, column] += self._step[row] * self._step[column]
+            least = 2 * (self._piece_error + posterior[0, 0] + posterior[1, 1]) + self._beam_error
+            is_narrow = doubt[0, 0] + doubt[1, 1] < least
         return result
+
+    @property
+    def pose(self) -> Place:
+        return self._sensor[0], self._sensor[1], self._sensor[2]
+
+    def _follow_step(self) -> None:
+        for row in range(self._sums.shape[0]):
+            for axis in range(3):
+                self._sums[row, 1] += self._sums[row, axis + 2] * self._step[axis]
 
     def errors_shown(self) -> tuple[float, float]:
         """Return the scatter of the beams about their pieces, and the typical miss of a piece."""
@@ -106,7 +119,7 @@ class Pieces:
     def _solve(self, equations: Floats, prior: Floats, expected: Place, posterior: Floats) -> float:
         """Find the pose's next `_step` and its `posterior`. Return the step's squared length."""
         x, y, yaw = expected
-        drift = [self.sensor[0] - x, self.sensor[1] - y, wrapped(self.sensor[2] - yaw)]
+        drift = [self._sensor[0] - x, self._sensor[1] - y, wrapped(self._sensor[2] - yaw)]
         pull, gain = [equations[0, UNKNOWNS], equations[1, UNKNOWNS], equations[2, UNKNOWNS]], 0.0
         for row in range(3):
             for column in range(3):
@@ -123,7 +136,7 @@ class Pieces:
         return gain
 
     def _weigh(self, doubt: Floats) -> Floats:
-        sums, sensor = self._sums, self.sensor
+        sums, sensor = self._sums, self._sensor
         self._rows = np.empty((sums.shape[0], UNKNOWNS + 1))
         """Each one's Jacobian, and last its distance from the wall."""
         self._weights = np.empty(sums.shape[0])
@@ -187,8 +200,7 @@ class Pieces:
 def beams_of(scan: Scan, scale: float, bias: float, mount: Place, ends: Ends) -> Floats:
     """Return a scan's returns, thinned if many: rows of x, y and the sweep offset."""
     ranges = np.asarray(scan.ranges, np.float64)
-    indices = np.empty(ranges.shape[0], np.int64)
-    chosen, weights, count = indices, np.empty(ranges.shape[0]), 0
+    chosen, weights, count = np.empty(ranges.shape[0], np.int64), np.empty(ranges.shape[0]), 0
     for beam in range(ranges.shape[0]):
         if abs(ranges[beam]) < inf:
             chosen[count], weights[count], count = beam, math.sqrt(ranges[beam]), count + 1
@@ -198,10 +210,12 @@ def beams_of(scan: Scan, scale: float, bias: float, mount: Place, ends: Ends) ->
         for row in range(count):
             chosen[row] = chosen[thinned[row]]
     result, last, nearest = np.empty((count, 3)), max(ranges.shape[0] - 1, 1), NEAREST
-    beams, bearings = result, scan.bearings(indices[:count])
+    beams, first, increment = result, scan.angle_min, scan.angle_increment
     for row in range(count):
         beams[row, 0] = max(ranges[chosen[row]] - bias, nearest) / scale
-        beams[row, 1], beams[row, 2] = bearings[row], chosen[row] / last - 0.5
+        beams[row, 1], beams[row, 2] = first + increment * chosen[row], chosen[row] / last - 0.5
+    if scan.warp:
+        result[:, 1] = scan.levelled(result[:, 1])
     to_mid_sweep(beams, mount, ends)
     return result
 

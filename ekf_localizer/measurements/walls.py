@@ -99,8 +99,8 @@ class Walls:
         pieces = Pieces(*errors)
         equations = pieces.settle(self._segments, beams, expected, covariance, velocity, start)
         shown, share = WallErrors(*pieces.errors_shown()), pieces.beams / max(len(beams), 1)
-        sensor = Pose(pieces.sensor[0], pieces.sensor[1], pieces.sensor[2])
-        return Fit(sensor, equations[:, :-1], equations[:, -1], shown, pieces.stated, share)
+        information, pull = equations[:, :-1], equations[:, -1]
+        return Fit(Pose(*pieces.pose), information, pull, shown, pieces.stated, share)
 
     def judge(
         self, beams: Floats, sensor: Pose, errors: WallErrors, weights: Floats | None = None
