@@ -111,7 +111,7 @@ def _fuse(belief: Belief, view: View, fit: Fit, piece_error: float) -> None:
 
     # The state holds the distortion in units of this scan's own doubt, which changes with the view.
     information = fit.information.copy()
-    firm, doubt, pull = information, fit.information.copy(), fit.pull
+    firm, doubt, pull = information, information.copy(), fit.pull
     for row in range(count):
         loosest = 1 / (piece_error * LARGEST_DISTORTION[row] ** 2)
         firm[row, row] += 1e-9 * loosest

@@ -8,20 +8,21 @@ from ekf_localizer.filtering.algebra cimport index, invert
 from ekf_localizer.measurements.range_bearing cimport to_mid_sweep
 from ekf_localizer.measurements.segments cimport Segments
 
-cdef index UNKNOWNS, MOST_ITERATIONS, MOST_BEAMS
+cdef index UNKNOWNS, WEIGHT, MOST_ITERATIONS, MOST_BEAMS
 cdef double inf, FAINT, PARALLEL, NARROWING, LENIENCE, SAME_SEGMENTS, USUAL_RANGE
 cdef double[3] BASIN
 
 @cython.final
 cdef class Pieces:
     cdef readonly double beams, stated
-    cdef double[:, ::1] _sums, _rows
-    cdef double[::1] _sensor, _weights, _step
+    cdef double[:, ::1] _sums, _room, _rows
+    cdef double[::1] _sensor, _step
     cdef double _beam_error, _piece_error
 
     @cython.locals(
-        tables=double[:, :, ::1], prior=double[:, ::1], doubt=double[:, ::1],
-        posterior=double[:, ::1], least=double, is_narrow=bint, is_last=bint, moved=double, found=int64_t[::1],
+        equations=double[:, ::1], tables=double[:, :, ::1], prior=double[:, ::1],
+        doubt=double[:, ::1], posterior=double[:, ::1], least=double, is_narrow=bint, is_last=bint,
+        moved=double, found=int64_t[::1],
     )
     cpdef settle(
         self, Segments segments, const double[:, :] beams, expected, const double[:, :] covariance,
@@ -51,10 +52,10 @@ cdef class Pieces:
     cdef _weigh(self, double[:, ::1] doubt)
 
     @cython.locals(
-        equations=double[:, ::1], rows=double[:, ::1], sums=double[42], row=index, unknown=index,
-        other=index, weighted=double,
+        rows=double[:, ::1], sums=double[42], row=index, unknown=index, other=index,
+        weighted=double,
     )
-    cdef _normal_equations(self)
+    cdef _sum_equations(self, double[:, ::1] equations)
 
     @cython.locals(
         real=double, imaginary=double, size=double, row=index, x=double, y=double, weight=double,
@@ -64,8 +65,8 @@ cdef class Pieces:
 
 @cython.locals(
     chosen=int64_t[::1], thinned=int64_t[::1], weights=double[::1], count=index,
-    beams=double[:, ::1], ranges="const double[:]", last=double,
-    nearest=double, first=double, increment=double,
+    beams=double[:, ::1], ranges="const double[:]", last=double, nearest=double, first=double,
+    increment=double,
 )
 cpdef beams_of(scan, double scale, double bias, mount, ends)
 

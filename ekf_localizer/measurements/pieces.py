@@ -15,7 +15,7 @@ from ekf_localizer.readings import Scan
 inf = math.inf  # as a C double
 
 MOST_BEAMS = 400
-UNKNOWNS = 6
+UNKNOWNS, WEIGHT = 6, 7
 BASIN = [0.03**2, 0.03**2, 0.01**2]  # m², m², rad²: the weights start at least this wide
 NARROWING = 0.25  # of their variance, with each iteration
 MOST_ITERATIONS = 12
@@ -50,7 +50,10 @@ class Pieces:
         """
         self._sensor, tables = np.array((start or expected) + velocity), np.zeros((4, 3, 3))
         prior, doubt, posterior, self._step = tables[0], tables[1], tables[2], tables[3, 0]
-        prior[:, :] = covariance
+        self._room = np.empty((beams.shape[0], UNKNOWNS + 2))
+        """For each piece its Jacobian, its distance from the wall, and its weight."""
+        result = np.empty((UNKNOWNS, UNKNOWNS + 1))
+        equations, prior[:, :] = result, covariance
         for row in range(3):
             prior[row, row] += BASIN[row]
             doubt[row, row] = 9 * BASIN[row]
@@ -67,8 +70,10 @@ class Pieces:
                 self._sums = segments.sum_up(beams, found, self._sensor, doubt, width)
             else:  # On the way it is enough to narrow the weights of whole pieces.
                 self._follow_step()
-            result = self._weigh(doubt)
-            gain = self._solve(result, prior, expected, posterior)
+            self._weigh(doubt)
+            self._straighten()
+            self._sum_equations(equations)
+            gain = self._solve(equations, prior, expected, posterior)
             if not remaining or (is_last and gain < self._sums.shape[0]):
                 break
             moved += math.hypot(self._step[0], self._step[1]) + USUAL_RANGE * abs(self._step[2])
@@ -135,11 +140,9 @@ class Pieces:
                 gain += self._step[row] * equations[row, column] * self._step[column]
         return gain
 
-    def _weigh(self, doubt: Floats) -> Floats:
+    def _weigh(self, doubt: Floats) -> None:
         sums, sensor = self._sums, self._sensor
-        self._rows = np.empty((sums.shape[0], UNKNOWNS + 1))
-        """Each one's Jacobian, and last its distance from the wall."""
-        self._weights = np.empty(sums.shape[0])
+        self._rows = self._room[: sums.shape[0]]
         on_walls = stated = trusted = 0.0
         rows, speed = self._rows, math.hypot(sensor[3], sensor[4])
         for row in range(sums.shape[0]):
@@ -157,27 +160,23 @@ class Pieces:
                 rows[row, UNKNOWNS - 1] = 0.0
             excess = 1 + miss * miss / (9 * (spread + LENIENCE))
             trust = min(count, 1.0) / (excess * excess)
-            self._weights[row] = trust / variance
+            rows[row, WEIGHT] = trust / variance
             on_walls, trusted = on_walls + trust * count, trusted + trust
             stated += trust * sums[row, 9] * each
         self.beams, self.stated = on_walls, stated / (trusted + 1e-9)
         """How many end on walls, and the mean variance that the map gives for those."""
-        self._straighten()
-        return self._normal_equations()
 
-    def _normal_equations(self) -> Floats:
-        result = np.empty((UNKNOWNS, UNKNOWNS + 1))
-        equations, rows, sums = result, self._rows, [0.0] * 42  # With literal sizes, loops unroll.
+    def _sum_equations(self, equations: Floats) -> None:
+        rows, sums = self._rows, [0.0] * 42  # With literal sizes, loops unroll.
         for row in range(rows.shape[0]):
             for unknown in range(6):
-                weighted = self._weights[row] * rows[row, unknown]
+                weighted = rows[row, WEIGHT] * rows[row, unknown]
                 for other in range(unknown, 7):
                     sums[7 * unknown + other] += weighted * rows[row, other]
         for unknown in range(UNKNOWNS):
             equations[unknown, UNKNOWNS] = -sums[7 * unknown + UNKNOWNS]
             for other in range(unknown, UNKNOWNS):
                 equations[unknown, other] = equations[other, unknown] = sums[7 * unknown + other]
-        return result
 
     def _straighten(self) -> None:
         """Make normals parallel if they nearly are, or their errors would fix a place along them.
@@ -186,7 +185,7 @@ class Pieces:
         """
         real, imaginary, size = 0.0, 0.0, 0.0
         for row in range(self._rows.shape[0]):
-            x, y, weight = self._rows[row, 0], self._rows[row, 1], self._weights[row]
+            x, y, weight = self._rows[row, 0], self._rows[row, 1], self._rows[row, WEIGHT]
             real, imaginary = real + weight * (x * x - y * y), imaginary + weight * 2 * x * y
             size += weight * (x * x + y * y)
         if math.hypot(real, imaginary) > (1 - 2 * PARALLEL * PARALLEL) * size:
