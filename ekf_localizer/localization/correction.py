@@ -16,7 +16,7 @@ from ekf_localizer.filtering.innovation import Innovation
 from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.layout import POSE, SLIP, Distortion, Misplacement
 from ekf_localizer.localization.sensor import AT_REST, DISTORTION, NOISE
-from ekf_localizer.localization.view import JOLT, View, first_level
+from ekf_localizer.localization.view import JOLT, LARGEST_JOLT, View, first_level
 from ekf_localizer.measurements import posts, range_bearing
 from ekf_localizer.motion import bicycle
 
@@ -24,7 +24,7 @@ YAW = 2  # in the state
 REJECTION = 8.0  # standard deviations from what all the others say
 SETTLED = 0.05  # m by which a parked pose may be corrected before its Jacobians are renewed
 COMMON_WEIGHT = 0.1  # of one scan
-JOLTS = JOLT * np.array([[0.002], [0.05], [1.0], [20.0]])
+JOLTS = JOLT * np.array([[0.002], [0.05], [1.0], [LARGEST_JOLT]])
 """The variances of jolts of four sizes, and"""
 JOLT_ODDS = (-6.0, -7.0, -8.0, -9.0)
 """their log-odds in any one scan."""

@@ -42,8 +42,9 @@ def fuse(
     if known is not None and len(known) and len(observations):
         doubt = belief.state.covariance_of(POSE)
         matches, coarseness = match(belief, view, known, doubt, belief.map_error.variance)
-        if len(matches) - matches.tolist().count(UNMATCHED) < max(OUTVOTING, len(matches) / 2):
-            matches = insist_on_ids(observations, known, matches)
+        strays = matches.tolist().count(UNMATCHED)
+        if strays and len(matches) - strays < max(OUTVOTING, strays):
+            matches = insist_on_ids(belief, view, known, doubt, matches)
         nis = _correct(belief, view, matches, known)
         note_outcome(belief, observations.sensor, matches, coarseness)
     else:

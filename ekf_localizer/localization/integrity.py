@@ -17,6 +17,7 @@ import numpy as np
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.map_faults import named_offsets
 from ekf_localizer.localization.results import ScanResult
+from ekf_localizer.localization.view import FAR_FROM_ID, FAR_FROM_ID_PER_METRE
 from ekf_localizer.localization.wall_correction import LEAST_BEAMS
 from ekf_localizer.measurements.visibility import Visibility
 from ekf_localizer.measurements.walls import ENDS_ON_WALL, NO_WALLS, Verdict
@@ -38,7 +39,6 @@ FIRST_LOOKS, MOST_LOOKS = 5.0, 100.0  # that vouch for that share
 STRAINED_NIS = 4.0  # for each match: twice the mean
 SAME_FIT = 0.95  # of the beams that another scan had on walls
 PLAUSIBLE_SHARE = 0.5  # of the beams on walls; a wrong place often has fewer
-FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
 
 
 class Agreement(NamedTuple):

@@ -122,7 +122,8 @@ class LocalMap:
         ids = [NO_ID - 1 if track.id == NO_ID else track.id for track in self.tracks]
         known = point_map(places, variances, ids)
         slots, coarseness = match(self.belief, view, known, covariance)
-        slots, is_nameless = insist_on_ids(seen, known, slots), seen.ids == NO_ID
+        slots = insist_on_ids(self.belief, view, known, covariance, slots)
+        is_nameless = seen.ids == NO_ID
         slots[~is_nameless & (known.ids[slots] != seen.ids)] = UNMATCHED
         note_outcome(self.belief, seen.sensor, slots, coarseness)
         # A second track on one landmark would make every later match ambiguous.

@@ -20,9 +20,11 @@ from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.readings import UNMATCHED, Observations
 
 JOLT = np.array([0.1, 0.1, 0.05]) ** 2  # m, m, rad: a skid or a bump, which odometry misses
+LARGEST_JOLT = 20.0  # times that variance; only ids can be matched across it
 JOLT_ODDS = -8.0  # log
 NO_POINTS = np.zeros((0, 2))
 LEAST_CLUTTER = 0.05
+FAR_FROM_ID, FAR_FROM_ID_PER_METRE = 0.3, 0.05  # m from a sighting to the landmark that it names
 COARSER = 5.0**2  # The variance of a sensor that is far noisier than assumed, over that assumed.
 DECIDED = 10.0, -100.0  # The log-odds at which it is taken to be so, and not to be.
 
@@ -147,17 +149,27 @@ def match(
         coarser = Candidates(noisier, base, known, clutter, map_variance)
         coarseness = coarser.associate(covariance)[1] - evidence
     if matches.tolist().count(UNMATCHED) >= max(2, len(matches) / 2.0):
-        jolted, if_jolted = candidates.associate(covariance + np.diag(JOLT))
+        jolt = JOLT * (LARGEST_JOLT if min(named.tolist()) > UNMATCHED else 1.0)
+        jolted, if_jolted = candidates.associate(covariance + np.diag(jolt))
         matches = jolted if if_jolted + JOLT_ODDS > evidence else matches
     return matches, coarseness
 
 
-def insist_on_ids(seen: Observations, known: LandmarkMap, matches: Integers) -> Integers:
-    """Return the matches, with each observation that has an id as that landmark wherever it is."""
-    named = posts.named_landmarks(seen, known)
-    if max(named.tolist()) == UNMATCHED:
+def insist_on_ids(
+    belief: Belief, view: View, known: LandmarkMap, pose_covariance: Floats, matches: Integers
+) -> Integers:
+    """Return the matches, and beyond the gate those whose ids are not so far off as to be misread.
+
+    Where few are in view, it may well be the pose that is too sure of itself.
+    """
+    named, ranges = posts.named_landmarks(view.ranged, known), view.ranged.ranges
+    if not ((named > UNMATCHED) & (matches == UNMATCHED)).any():
         return matches
-    landmarks = np.where(named > UNMATCHED, named, matches).tolist()
+    east, north, turn = pose_covariance.diagonal().tolist()
+    doubt = np.sqrt(east + north + turn * ranges**2 + known.variances[named])
+    gaps = np.hypot(*(view.points(belief) - known.positions[named]).T)
+    is_near = gaps < FAR_FROM_ID + FAR_FROM_ID_PER_METRE * ranges + 3 * doubt
+    landmarks = np.where((named > UNMATCHED) & is_near, named, matches).tolist()
     # Two that are taken for one landmark cannot both be right.
     return np.array([it if landmarks.count(it) == 1 else UNMATCHED for it in landmarks])
 

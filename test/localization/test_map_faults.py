@@ -29,6 +29,32 @@ def test_a_moved_landmark_with_an_id_is_named_and_never_pulls_the_pose(shift, mo
     assert len(localizer.take_results()[-1].landmarks) == len(PLACES) - len(moved)
 
 
+def drive_past(places, misread=False, skid=0.0):
+    """Return the errors along a straight, on which a skid at 5 s escapes the odometry."""
+    known = LandmarkMap(Landmark(id_, x, y) for id_, (x, y) in enumerate(PLACES.tolist(), 1))
+    localizer, random, pose, errors = Localizer(known), np.random.default_rng(0), Pose(), []
+    localizer.set_pose(pose)
+    for step in range(100):
+        estimate = localizer.add_odometry(Odometry(step / 10, speed=0.2, yaw_rate=0.0))
+        errors.append(np.subtract(estimate.pose, pose) if estimate.state is not State.LOST else 9)
+        ids = known.ids[places]
+        if misread and step > 20 and not step % 5:
+            ids[0] = random.choice(known.ids)
+        points = pose.inverse().transform(PLACES[places])
+        localizer.add_observations(Observations.from_points(step / 10, points, ids))
+        pose = pose.compose(Pose(0.02, 0.0, skid * (step == 50)))
+    return np.abs(errors)
+
+
+@pytest.mark.parametrize("places", [[0], [0, 3], [0, 3, 5]])
+def test_a_misread_id_does_not_move_the_pose_however_few_are_in_view(places):
+    assert drive_past(places, misread=True).max() < 0.002
+
+
+def test_two_ids_that_agree_are_followed_through_a_wide_skid():
+    assert drive_past([0, 3], skid=0.4)[60:].max() < 0.05
+
+
 def test_landmarks_in_a_sector_that_is_blanked_as_free_space_are_not_missing():
     def blanked(scan):
         ranges = scan.ranges.copy()
