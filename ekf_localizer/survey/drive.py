@@ -14,17 +14,16 @@ from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.detection.detector import Detector
 from ekf_localizer.errors import InputError
 from ekf_localizer.geometry import Pose
+from ekf_localizer.localization.belief import Belief
 from ekf_localizer.localization.localizer import Localizer
 from ekf_localizer.localization.results import State
 from ekf_localizer.measurements.posts import nominal_variances
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Gyro, Observations, Odometry, Reading, Scan
-from ekf_localizer.survey.following import Followed, Follower, Ground
+from ekf_localizer.survey.following import Followed, Follower, Ground, motion_between
 
 LEAST_MOTION = 0.03  # m plus rad; a scan from the same place tells nothing new
-STRIDE = 1.0  # The same on ground that has been passed often, among plenty of landmarks.
-FULL_PASSES, PLENTY = 2, 10
 LONGEST_STEP = 0.5  # s between two poses; short enough to be one arc
 MOST_POSES = 300_000
 ODOMETRY_BYTES, LOOK_BYTES, SIGHTING_BYTES = 1_400, 16_000, 1_700  # at the solver's peak
@@ -82,12 +81,16 @@ class Drive:
     fixes: Fixes
     followed: Followed
 
+    @property
+    def skipped_sightings(self) -> Booleans:
+        return self.followed.is_skipped[self.sightings.looks]
+
     def rows(self, look: int) -> slice:
         return slice(self.starts[look], self.starts[look + 1])
 
     def without(self, ids: set[int], parameters: Parameters) -> Drive:
         """Return the drive as it is followed when the things with these ids are ignored."""
-        follower = Follower(self.looks[0].stamp, self.odometer, parameters, ids)
+        follower = Follower(self.looks[0].stamp, self.odometer, parameters, ids, Ground())
         for look in filter(len, self.looks):
             follower.meet(look)
         for look in self.looks[1:]:
@@ -121,7 +124,7 @@ def legs(
             due *= GROWTH
             if leg.follower and (not must_close or leg.follower.repeats_itself()):
                 yield leg.tabulate(fixes)
-                leg, due = leg.successor(leg.follower.belief.time), LEG_BYTES
+                leg, due = leg.successor(leg.follower.belief), LEG_BYTES
     while waiting:
         leg.add_look(heapq.heappop(waiting)[2])
     leg.drive_to_the_end()
@@ -137,8 +140,7 @@ class _Leg:
         self._parameters, self._detectors, self._ground = parameters, detectors, ground
         self._odometer, self._odometry = Odometer(), list[Odometry]()
         self._looks = list[Observations]()
-        self._strides: dict[str, tuple[float, float]] = {}
-        """By sensor, the stamp of its last look and the motion after which another is due."""
+        self._last_stamps: dict[str, float] = {}
         self._start, self._end, self.size = math.inf, -math.inf, 0
         self.follower: Follower | None = None
         """None until something is sighted."""
@@ -159,27 +161,27 @@ class _Leg:
         if not self._is_due(reading):
             return
         look = self._detected(reading) if isinstance(reading, Scan) else reading
-        self._strides[look.sensor] = look.stamp, LEAST_MOTION
+        self._last_stamps[look.sensor] = look.stamp
         if len(look) and not self.follower:
-            self.follower = Follower(self._start, self._odometer, self._parameters, set())
+            self.follower = Follower(
+                self._start, self._odometer, self._parameters, set(), self._ground
+            )
             self._looks.append(Observations.from_points(self._start, [], sensor=look.sensor))
         if self.follower and (len(look) or look.sensor in self.follower.belief.sensors):
             self.follower.meet(look)
-            tracks = self._follow(self.follower, look)
-            if self._ground.visit(self.follower.belief.pose) > FULL_PASSES and tracks >= PLENTY:
-                self._strides[look.sensor] = look.stamp, STRIDE
+            self._follow(self.follower, look)
 
     def drive_to_the_end(self) -> None:
         if self.follower:
             self._follow(self.follower, replace(self._looks[0], stamp=self._end))
 
-    def successor(self, start: float) -> _Leg:
-        self._ground.begin_leg()
+    def successor(self, end: Belief) -> _Leg:
+        self._ground.begin_leg(end.pose)
         leg = _Leg(self._parameters, self._detectors, self._ground)
         for odometry in self._odometry:
-            if odometry.stamp > start - RUN_UP:
+            if odometry.stamp > end.time - RUN_UP:
                 leg.add_odometry(odometry)
-        leg._start = start
+        leg._start = end.time
         return leg
 
     def tabulate(self, fixes: Fixes) -> Drive:
@@ -206,19 +208,18 @@ class _Leg:
         newest = self._looks[-1].stamp if self._looks else self._start
         if not self._start < reading.stamp < self._end or reading.stamp < newest:
             return False
-        stamp, stride = self._strides.get(reading.sensor, (-math.inf, 0.0))
+        stamp = self._last_stamps.get(reading.sensor, -math.inf)
         if reading.stamp - stamp >= 0.8 * LONGEST_STEP:
             return True
-        ahead, left, turn = self._odometer.travel(stamp, reading.stamp).motion
-        return math.hypot(ahead, left) + abs(turn) >= stride
+        return motion_between(self._odometer, stamp, reading.stamp) >= LEAST_MOTION
 
     def _detected(self, scan: Scan) -> Observations:
         if scan.sensor not in self._detectors:
             self._detectors[scan.sensor] = Detector(None)
         return _lightened(self._detectors[scan.sensor].detect(scan))
 
-    def _follow(self, follower: Follower, look: Observations) -> int:
-        """Keep a look, after empty ones in a long gap. Return how many steady tracks it shows."""
+    def _follow(self, follower: Follower, look: Observations) -> None:
+        """Keep a look, after empty ones in a long gap."""
         blank, since = self._looks[0], self._looks[-1].stamp
         _check_size(look.stamp - blank.stamp > MOST_POSES * LONGEST_STEP)
         steps = math.ceil((look.stamp - since) / LONGEST_STEP - 0.1)
@@ -227,7 +228,7 @@ class _Leg:
             follower.add(self._looks[-1])
         self._looks.append(look)
         self.size += _bytes(look)
-        return follower.add(look)
+        follower.add(look)
 
 
 def _bytes(look: Scan | Observations) -> int:

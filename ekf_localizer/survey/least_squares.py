@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.sparse.linalg import SuperLU, splu
 from ekf_localizer.arrays import Floats, Integers
 
 PROBES = 4
+BATCH = 8  # Solving for several at once takes half the time.
 
 
 class Term(NamedTuple):
@@ -44,22 +45,26 @@ class Solver:
         self._jacobian = sparse.vstack(
             [_whitened(term, self._places) for term in terms], format="csr"
         )
+        self._jacobian.eliminate_zeros()
         self._factor = factorize(self._jacobian.T @ self._jacobian, "NATURAL")
         self._random = np.random.default_rng(0)
 
     def step(self) -> Floats:
         return self._solve(np.concatenate([residuals.ravel() for residuals in self._residuals]))
 
-    def sample_error(self, term: int, clusters: Integers) -> Floats:
-        """Return the error that one draw of noise would cause.
+    def sample_errors(self, term: int, clusters: Integers, count: int) -> Iterator[Floats]:
+        """Yield the errors that so many draws of noise would cause.
 
         Noise that lasts is added to one term by the wild bootstrap: its own residuals, with one
         random sign for each cluster of its measurements.
         """
-        noise = self._noise()
-        signs = self._signs(len(clusters))[clusters, None]
-        self._split(noise)[term] += signs * self._residuals[term]
-        return self._solve(noise)
+        for done in range(0, count, BATCH):
+            noises = np.empty((min(BATCH, count - done), self._jacobian.shape[0]))
+            for noise in noises:
+                noise[:] = self._noise()
+                signs = self._signs(len(clusters))[clusters, None]
+                self._split(noise)[term] += signs * self._residuals[term]
+            yield from self._solve(noises.T).T
 
     def response(self, term: int, errors: Floats) -> Floats:
         """Return the error that these errors of one term's measurements would cause."""
@@ -70,9 +75,9 @@ class Solver:
     def redundancies(self) -> list[Floats]:
         """Estimate, for each term's residuals, the share of their noise that the fit leaves."""
         jacobian = self._jacobian
-        noises = (self._noise() for _ in range(PROBES))
-        left = [noise - jacobian @ self._factor.solve(jacobian.T @ noise) for noise in noises]
-        return self._split(np.square(left).mean(axis=0))
+        noises = np.column_stack([self._noise() for _ in range(PROBES)])
+        left = noises - jacobian @ self._factor.solve(jacobian.T @ noises)
+        return self._split(np.einsum("ij,ij->i", left, left) / PROBES)
 
     def _split(self, rows: Floats) -> list[Floats]:
         """Return a view of `rows` for each term, in the shape of its residuals."""

@@ -225,6 +225,11 @@ class Problem:
         shares: Floats = self.drive.sightings.variances.take(rows, 0) * levels[:, :, None]
         return shares
 
+    def noise(self, solution: Solution, rows: Integers) -> Floats:
+        """Return the (n, 2) sums of those."""
+        variances: Floats = np.einsum("ijk->ik", self.noise_shares(solution, rows))
+        return variances
+
     def motion_term(self, solution: Solution) -> Term:
         """Its residuals are in the motion ahead, left and round, whose noises are independent."""
         steps, poses, (values, levels, _) = self.steps, solution.poses, solution.calibration
@@ -247,7 +252,7 @@ class Problem:
             solution.poses.size + sensor_columns(self.sensors[rows]),
             _position_columns(solution, solution.labels[rows]),
         ]
-        sightings, variances = self.drive.sightings, self.noise_shares(solution, rows).sum(axis=1)
+        sightings, variances = self.drive.sightings, self.noise(solution, rows)
         # A detector's distortion outweighs its noise, and would count anew in each sighting.
         variances += SHARED_BY * sightings.lasting[rows] * np.isnan(sightings.radii[rows, None])
         jacobians = np.concatenate([by_view, -by_view[:, :, :2]], axis=2)

@@ -172,8 +172,8 @@ def uncertainty(
         return squares
 
     variances, moments = np.zeros(len(positions)), np.zeros((len(solution.poses), 3, 3))
-    for _ in range(SAMPLES):
-        poses, _, shifts = solution.split(solver.sample_error(SIGHTING_TERM, clusters))
+    for error in solver.sample_errors(SIGHTING_TERM, clusters, SAMPLES):
+        poses, _, shifts = solution.split(error)
         moments += poses[:, :, None] * poses[:, None, :] / SAMPLES
         variances += squares_of(shifts) / SAMPLES
 

@@ -124,9 +124,8 @@ def fit_notes(
     problem: Problem, solution: Solution, anchors: Anchors, mapped: Booleans
 ) -> Iterator[str]:
     rows, sightings = solution.rows, problem.drive.sightings
-    shown, usual = problem.noise_shares(solution, rows), sightings.variances[rows]
-    lasting = sightings.lasting[rows]
-    ratios = (shown.sum(axis=1) + lasting) / (usual.sum(axis=1) + lasting)
+    usual, lasting = sightings.variances[rows].sum(axis=1), sightings.lasting[rows]
+    ratios = (problem.noise(solution, rows) + lasting) / (usual + lasting)
     if len(rows) and (excess := np.sqrt(np.median(ratios, axis=0).max())) > POOR_FIT:
         yield (
             f"The sightings scatter {excess:.0f} times more than is usual, so the map may be wrong "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,8 +24,8 @@ TWIN_SCATTERS = 4.0  # Landmarks closer than this many times their sightings' sc
 SEEN_TOGETHER = 0.1  # unless this share of the rarer one's scans shows both.
 LEAST_HALF_SIZE = 0.04  # m
 NEIGHBOURS = 3
-STRAY_CELL = 0.1  # m
 LEAST_SIGHTINGS = 3
+BEST_SHARE = 0.25  # Of a look's sightings. These are of landmarks, even in a crowd.
 
 LEAST_FIT = 0.75  # The share of an id's sightings that must fall on one spot.
 LEAST_PRESENCE, PLAIN_PRESENCE = 0.2, 2 / 3
@@ -67,22 +67,6 @@ def _medians(solution: Solution, values: Floats) -> Floats:
     return np.nan_to_num(group_quantiles(labels, values, len(solution.positions), 0.5))
 
 
-def adopt_strays(problem: Problem, solution: Solution) -> Solution:
-    """Make landmarks where bright sightings with none gather. In a crowd, not all are followed."""
-    rows = np.flatnonzero((solution.labels == UNMATCHED) & problem.drive.sightings.reflective)
-    points = problem.points(solution)[rows]
-    is_clear = cKDTree(solution.positions).query(points)[0] > ECHO_DISTANCE
-    rows, points = rows[is_clear], points[is_clear]
-    cells = np.unique(points // STRAY_CELL @ (1, 1j), return_inverse=True)[1]
-    is_dense = np.bincount(cells)[cells] >= REFLECTOR_SIGHTINGS
-    spots, members = np.unique(cells[is_dense], return_inverse=True)
-    labels = solution.labels.copy()
-    labels[rows[is_dense]] = len(solution.positions) + members
-    positions = np.vstack([solution.positions, group_means(members, points[is_dense], len(spots))])
-    radii = np.append(solution.radii, np.full(len(spots), np.nan))
-    return replace(solution, positions=positions, radii=radii, labels=labels)
-
-
 def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
     """Make one landmark of those that stand on one spot and are hardly ever seen together."""
     count, rows = len(solution.positions), solution.rows
@@ -103,23 +87,27 @@ def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solut
     twins &= np.maximum(one, other) >= len(anchors.positions)
 
     merged = joined_groups(np.column_stack([one, other])[twins], count)
-    positions = group_means(merged, solution.positions, count, counts + 1)
-    positions = np.where(np.isnan(positions), solution.positions, positions)
+    # A mean would lie off the landmark, once the tracks of legs beside it have joined.
+    order, positions = counts.argsort(), solution.positions.copy()
+    positions[merged[order]] = solution.positions[order]
     labels = np.append(merged, UNMATCHED)[solution.labels]
     solution = replace(solution, positions=positions, labels=labels)
     return keep(solution, solution.counts > 0, anchors)
 
 
 def relabel(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
-    """Give each sighting without an id the nearest landmark, if none in its scan fits better."""
+    """Give each sighting the nearest landmark, if none in its scan fits better and ids allow."""
     if not len(solution.positions):
         return solution
     sightings = problem.drive.sightings
-    rows = np.flatnonzero(sightings.ids == NO_ID)
+    rows = np.flatnonzero((sightings.ids == NO_ID) | problem.drive.skipped_sightings)
     nearest = cKDTree(solution.positions).query(problem.points(solution)[rows])[1]
-    squares = misfits(problem, solution, rows, nearest)
+    squares, ids = misfits(problem, solution, rows, nearest), sightings.ids[rows]
+    squares[(ids != NO_ID) & (ids != ids_of(problem, solution)[nearest])] = np.inf
+    looks = sightings.looks[rows]
+    squares /= _pose_misfits(problem, solution, looks, squares)[looks]
     order = squares.argsort()[: np.count_nonzero(squares < 2 * GATE)]
-    pairs = sightings.looks[rows[order]] * len(solution.positions) + nearest[order]
+    pairs = looks[order] * len(solution.positions) + nearest[order]
     best = order[np.unique(pairs, return_index=True)[1]]
     labels = solution.labels.copy()
     labels[rows] = UNMATCHED
@@ -128,10 +116,17 @@ def relabel(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
     return keep(solution, solution.counts >= LEAST_SIGHTINGS, anchors)
 
 
+def _pose_misfits(problem: Problem, solution: Solution, looks: Integers, squares: Floats) -> Floats:
+    """Return by how much each look's gate must widen, while odometry alone has placed it."""
+    is_loose = problem.drive.followed.is_skipped.copy()
+    is_loose[problem.drive.sightings.looks[solution.rows]] = False
+    best = group_quantiles(looks, np.nan_to_num(squares), len(is_loose), BEST_SHARE)
+    return np.where(is_loose, best.clip(1.0, GATE**2), 1.0)
+
+
 def misfits(problem: Problem, solution: Solution, rows: Integers, labels: Integers) -> Floats:
     """Return the squared Mahalanobis distances of these sightings from these landmarks."""
-    variances = problem.noise_shares(solution, rows).sum(axis=1)
-    variances += problem.drive.sightings.lasting[rows]
+    variances = problem.noise(solution, rows) + problem.drive.sightings.lasting[rows]
     squares: Floats = (problem.compare(solution, rows, labels)[0] ** 2 / variances).sum(axis=1)
     return squares
 
@@ -139,7 +134,7 @@ def misfits(problem: Problem, solution: Solution, rows: Integers, labels: Intege
 def roaming_ids(problem: Problem, solution: Solution) -> set[int]:
     """Return the ids that turn up in different places, as those of other vehicles do."""
     sighted = problem.drive.sightings.ids
-    rows = np.flatnonzero(sighted != NO_ID)
+    rows = np.flatnonzero((sighted != NO_ID) & ~problem.drive.skipped_sightings)
     ids, labels = np.unique(sighted[rows], return_inverse=True)
     points = problem.points(solution)[rows]
     middles = np.column_stack([group_quantiles(labels, axis, len(ids), 0.5) for axis in points.T])
@@ -165,7 +160,7 @@ def presence(
     for look in drive.looks:
         views[look.sensor].learn(look)
     shown, chances, certain = list[int](), list[int](), np.zeros((3, 3))
-    for index in _witnesses(problem):
+    for index, periods in _witnesses(problem).items():
         look, pose = drive.looks[index], Pose(*solution.poses[index].tolist())
         # What is absent from a look that shows nothing is all that it has in view.
         blank = look.revised(look.mount, look.ranges[:0], look.bearings[:0])
@@ -176,8 +171,8 @@ def presence(
             in_view = {n for n in in_view if math.dist(landmarks[n][1:3], sensor) < reaches[n]}
         seen = set(solution.labels[drive.rows(index)].tolist())
         in_view |= seen & reflectors
-        chances += in_view
-        shown += in_view & seen
+        chances += periods * list(in_view)
+        shown += periods * list(in_view & seen)
     shows, looks = (1 + np.bincount(np.array(n, int), None, count) for n in (shown, chances))
     return np.where(ids_of(problem, solution) == NO_ID, shows / looks, 1.0)
 
@@ -224,12 +219,15 @@ def _as_suspect(landmark: Landmark) -> Landmark:
     return landmark if landmark.reflective else landmark._replace(width=0.0)
 
 
-def _witnesses(problem: Problem) -> list[int]:
-    """Return a few looks a second from each sensor, leaving out those that were blind."""
-    drive = problem.drive
-    spread = {
-        (look.sensor, look.stamp // WITNESS_PERIOD): index
-        for index, look in enumerate(drive.looks)
-        if len(look) or (look.outlines and np.isfinite(look.outlines.scan.ranges).any())
-    }
-    return list(spread.values())
+def _witnesses(problem: Problem) -> Counter[int]:
+    """Return a few looks a second from each sensor, each with the periods that it stands for.
+
+    Blind looks are left out, and a filtered one stands for those that were skipped after it.
+    """
+    drive, latest, spread = problem.drive, dict[str, int](), {}
+    for index, look in enumerate(drive.looks):
+        if len(look) or (look.outlines and np.isfinite(look.outlines.scan.ranges).any()):
+            if not drive.followed.is_skipped[index]:
+                latest[look.sensor] = index
+            spread[look.sensor, look.stamp // WITNESS_PERIOD] = latest[look.sensor]
+    return Counter(spread.values())

@@ -104,7 +104,8 @@ def without_glints(
     for look, ends in _beam_ends(problem, solution):
         sensor = compose(solution.poses[look], problem.mounts[look])
         is_near = np.hypot(*(solution.positions - sensor[:2]).T) < farthest
-        is_met = cKDTree(ends).query(solution.positions)[0] < solution.radii + BLUR
+        tree = cKDTree(ends, balanced_tree=False, compact_nodes=False)  # Quick to build.
+        is_met = tree.query(solution.positions)[0] < solution.radii + BLUR
         met += is_met * np.where(is_near, 1.0, BRIGHT_SHARE)
         bright[solution.labels[drive.rows(look)]] += drive.sightings.reflective[drive.rows(look)]
     return [

@@ -31,7 +31,6 @@ from ekf_localizer.survey.result import (
 )
 from ekf_localizer.survey.selection import (
     LEAST_PRESENCE,
-    adopt_strays,
     ids_of,
     keep,
     merge_twins,
@@ -162,7 +161,7 @@ def _lag(draft: _Draft, trusted_clock: str) -> float:
 def _polished(draft: _Draft, existing: LandmarkMap) -> _Draft:
     """Give every sighting its landmark anew, drop what comes and goes, and refine the rest."""
     problem, solution, anchors = draft[:3]
-    solution = merge_twins(problem, adopt_strays(problem, solution), anchors)
+    solution = merge_twins(problem, solution, anchors)
     solution = relabel(problem, solution, anchors)
     known = _from_start(existing, draft.start)
     is_still = presence(problem, solution, describe(problem, solution), known) >= LEAST_PRESENCE

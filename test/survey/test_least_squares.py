@@ -35,7 +35,7 @@ def test_the_step_is_that_of_dense_weighted_least_squares(term):
 def test_sampled_errors_have_the_covariance_of_the_normal_equations(term):
     whitened = dense(term, SIZE) / np.sqrt(term.variances).reshape(-1, 1)
     solver = Solver([term._replace(residuals=0 * term.residuals)], ORDER)
-    samples = np.array([solver.sample_error(0, np.arange(300)) for _ in range(1000)])
+    samples = np.array(list(solver.sample_errors(0, np.arange(300), 1000)))
     expected = np.linalg.inv(whitened.T @ whitened).diagonal()
     assert samples.var(axis=0) == pytest.approx(expected, rel=0.2)
 

@@ -1,12 +1,13 @@
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from benchmarks.survey import from_true_start, map_error, rms
 from ekf_localizer.landmarks.map import Landmark, LandmarkMap
-from ekf_localizer.survey import drive
+from ekf_localizer.survey import drive, following
 from ekf_localizer.survey.drive import legs
 from ekf_localizer.survey.surveyor import survey
 from test.survey.drives import everything, gather, sighted, yard, yard_drive
@@ -95,15 +96,34 @@ def test_a_long_drive_comes_in_legs_that_do_not_grow_and_gives_one_map_and_path(
     assert rms(path.poses[:, :2] - scenario.truth(path.times)[:, :2]) < 0.06
 
 
-def test_ground_that_has_been_passed_often_takes_fewer_scans_and_the_path_is_as_true():
-    scenario = yard(duration=100.0, odometer=replace(yard().odometer, rate=20.0))
-    laps = gather(sighted(scenario, reach=20.0, noise=0.005, rate=8.0))
-    stamps = np.array([look.stamp for look in laps.looks]) - scenario.start_stamp
-    first_lap, last_lap = np.histogram(stamps, [5, 20, 85, 100])[0][::2]
-    assert first_lap == 15 * 8 > 2 * last_lap
-    path, between = survey(laps, START).path, scenario.start_stamp + np.arange(85, 99, 0.03)
+def laps_among_plenty(duration, **options):
+    scenario = yard(duration=duration, odometer=replace(yard().odometer, rate=20.0))
+    return scenario, sighted(scenario, reach=20.0, noise=0.005, rate=8.0, **options)
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_later_laps_skip_the_filter_but_count_in_full(with_ids, monkeypatch):
+    scenario, readings = laps_among_plenty(70.0, with_ids=with_ids)
+    laps = gather(readings)
+    is_skipped = laps.followed.is_skipped
+    assert not is_skipped[: 15 * 8].any()
+    assert is_skipped[-15 * 8 :].mean() > 0.7
+    found, _, path, *_ = survey(laps, START)
+    between = scenario.start_stamp + np.arange(55, 69, 0.03)
     places = np.transpose([np.interp(between, path.times, axis) for axis in path.poses.T[:2]])
     assert rms(places - scenario.truth(between)[:, :2]) < 0.01
+
+    monkeypatch.setattr(following, "STRIDE", 0.0)
+    in_full = survey(gather(readings), START).landmark_map
+    assert found.positions == pytest.approx(in_full.positions, abs=2e-4)
+
+
+def test_a_leg_that_ends_on_a_skipped_scan_is_joined_by_the_next(monkeypatch):
+    monkeypatch.setattr(drive, "LEG_BYTES", 2e7)
+    drives = list(legs(laps_among_plenty(120.0)[1], START))
+    assert any(each.followed.is_skipped[-1] for each in drives[:-1])
+    for earlier, later in pairwise(drives):
+        assert later.looks[0].stamp == pytest.approx(earlier.looks[-1].stamp, abs=0.02)
 
 
 def test_a_leg_does_not_end_before_its_loop_is_closed(monkeypatch):
