@@ -84,9 +84,14 @@ def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solut
     twins = together <= SEEN_TOGETHER * np.minimum(counts[one], counts[other])
     twins |= gaps[one, place] < half_sizes[one] + half_sizes[other]  # One, split by the detector.
     twins &= (ids[one] == NO_ID) | (ids[other] == NO_ID)
-    twins &= np.maximum(one, other) >= len(anchors.positions)
 
-    merged = joined_groups(np.column_stack([one, other])[twins], count)
+    # Each joins only its nearest better, or a stray track between two landmarks would unite them.
+    is_anchor = np.arange(count) < len(anchors.positions)
+    ranks = np.lexsort((counts, is_anchor)).argsort()
+    pairs = np.column_stack([one, other])[twins][gaps[one, place][twins].argsort()]
+    pairs = np.take_along_axis(pairs, ranks[pairs].argsort(axis=1), axis=1)
+    pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & ~is_anchor[pairs[:, 0]]]
+    merged = joined_groups(pairs[np.unique(pairs[:, 0], return_index=True)[1]], count)
     # A mean would lie off the landmark, once the tracks of legs beside it have joined.
     order, positions = counts.argsort(), solution.positions.copy()
     positions[merged[order]] = solution.positions[order]

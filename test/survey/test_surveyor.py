@@ -165,6 +165,13 @@ def test_faults_of_the_robot_do_not_reach_the_map(scenario, fault):
     assert error.extra == 0
 
 
+def test_a_stray_track_between_two_landmarks_does_not_unite_them():
+    odometer = Odometer(speed_scale=1.05, turn_scale=1.2, speed_bias=0.02, steering_noise=0.03)
+    scenario = replace(make_scenario("yard", 1), duration=70.0, odometer=odometer)
+    error = map_error(survey_scenario(scenario).landmark_map, everything(scenario))
+    assert (error.missed, error.extra) == (0, 0)
+
+
 def test_far_tape_is_mapped_in_a_crowd_that_leaves_no_room_to_follow_it():
     scenario = make_scenario("crowd", 1)
     assert map_error(survey_scenario(scenario).landmark_map, scenario.landmark_map).missed == 0
