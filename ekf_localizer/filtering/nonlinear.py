@@ -6,20 +6,16 @@ through its sigma points. The Kalman equations are then the same for both.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtrs  # numpy's wrappers cost more than the algebra.
 
 from ekf_localizer.arrays import Floats
 from ekf_localizer.filtering import kalman
 from ekf_localizer.filtering.kalman import Correction, Gaussian
+from ekf_localizer.filtering.sigma_points import SigmaPoints
 from ekf_localizer.geometry import wrap
-
-GAUSSIAN_KURTOSIS = 3
 
 
 class Model(NamedTuple):
@@ -41,13 +37,6 @@ class Model(NamedTuple):
             lambda state: self.jacobian(inner.function(state)).dot(inner.jacobian(state)),
             self.angles,
         )
-
-    def subtract(self, outputs: Floats, reference: Floats) -> Floats:
-        """Return the difference, with each angle taken the short way round."""
-        difference = outputs - reference
-        for index in self.angles:
-            difference[..., index] = wrap(difference[..., index])
-        return difference
 
 
 class LinearFit(NamedTuple):
@@ -76,35 +65,13 @@ def transform(belief: Gaussian, model: Model, fit: Fit, noise: Floats | float = 
 def correct(prior: Gaussian, model: Model, fit: Fit, measured: Floats, noise: Floats) -> Correction:
     """Correct `prior` with a measurement of the model's output, whose covariance is `noise`."""
     value, slope, scatter = fit(prior, model)
-    residual = model.subtract(measured, value)
+    residual = measured - value
+    for index in model.angles:
+        residual[index] = wrap(residual[index])
     return kalman.update(prior, residual, slope, noise + scatter)
 
 
 def unscented_fit(belief: Gaussian, model: Model) -> LinearFit:
     """Fit a line through the model's values at 2n + 1 sigma points."""
-    root, is_singular = dpotrf(belief.covariance)
-    if is_singular:
-        raise np.linalg.LinAlgError("The covariance is not positive definite")
-    size = len(root)
-    points, regression = _unit_regression(size)
-    outputs = model.function(root.T.dot(points) + belief.mean[:, None]).T
-    # Averaging turns from the centre point keeps 179° and −179° from meeting at 0°.
-    centre = outputs[0]
-    fitted = regression.dot(model.subtract(outputs, centre))
-    slope, errors = dtrtrs(root, fitted[:size])[0], fitted[size + 1 :]
-    return LinearFit(centre + fitted[size], slope.T, errors.T.dot(errors))
-
-
-@cache
-def _unit_regression(size: int) -> tuple[Floats, Floats]:
-    """Return a unit Gaussian's sigma points, and the map from values there to slope, mean, errors.
-
-    These are Julier's, with κ = max(3 − n, 0): the Gaussian's fourth moment where that takes no
-    negative weight, so that a covariance always stays positive.
-    """
-    spread = max(size, GAUSSIAN_KURTOSIS)
-    points = math.sqrt(spread) * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
-    weights = np.array([1 - size / spread] + [0.5 / spread] * (2 * size))
-    to_slope = points.T * weights
-    to_errors = np.eye(len(points)) - weights - points @ to_slope
-    return points.T.copy(), np.vstack([to_slope, weights, np.sqrt(weights)[:, None] * to_errors])
+    sigma = SigmaPoints(*belief)
+    return LinearFit(*sigma.regress(model.function(sigma.points), model.angles))
