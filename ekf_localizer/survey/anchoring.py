@@ -14,7 +14,7 @@ from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.finder import Finder
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import NO_ID, UNMATCHED
-from ekf_localizer.survey.batches import apply, compose, rotations
+from ekf_localizer.survey.batches import apply, compose, rotations, travelled
 from ekf_localizer.survey.drive import Drive
 from ekf_localizer.survey.following import Followed
 from ekf_localizer.survey.loops import close_loops
@@ -83,8 +83,7 @@ def guided(drive: Drive, existing: LandmarkMap) -> tuple[Pose, Anchors, Followed
     laid = followed._replace(
         poses=compose(frames, own), covariances=covariances[latest], points=points[:, :2]
     )
-    driven = np.abs(np.diff(own, axis=0, prepend=0)).sum(axis=1).cumsum()[looks]
-    apart = np.diff(driven // FIX_SPACING, append=np.inf) > 0
+    apart = np.diff(travelled(own)[looks] // FIX_SPACING, append=np.inf) > 0
     anchors = _anchors(existing, start)._replace(
         fixed_looks=looks[apart], fixes=fixes[apart], fix_covariances=covariances[apart]
     )

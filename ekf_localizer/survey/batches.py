@@ -47,6 +47,12 @@ def project(sensors: Floats, measured: Floats) -> Floats:
     return sensors[..., :2] + polar_to_points(measured[:, 0], measured[:, 1] + sensors[..., 2])
 
 
+def travelled(poses: Floats) -> Floats:
+    """Return roughly the metres driven plus the radians turned, up to each pose."""
+    sums: Floats = np.abs(np.diff(poses, axis=0, prepend=0)).sum(axis=1).cumsum()
+    return sums
+
+
 def group_means(
     labels: Integers, values: Values, count: int, weights: Values | None = None
 ) -> Floats:

@@ -13,7 +13,7 @@ from scipy import sparse
 from ekf_localizer.arrays import Booleans, Floats, Integers
 from ekf_localizer.filtering.noise import HIGHEST, LOWEST
 from ekf_localizer.geometry import fit_pose
-from ekf_localizer.survey.batches import group_means
+from ekf_localizer.survey.batches import group_means, travelled
 from ekf_localizer.survey.least_squares import Solver, Term, factorize
 from ekf_localizer.survey.problem import (
     WALL_ERRORS,
@@ -159,7 +159,7 @@ def uncertainty(
     `is_scaled`, the user has measured that scale.
     """
     solver, rows = solver_at(problem, solution, anchors, student), solution.rows
-    stretches = np.cumsum(np.abs(np.diff(solution.poses, axis=0, prepend=0)).sum(axis=1)) // LASTING
+    stretches = travelled(solution.poses) // LASTING
     keys = stretches[problem.drive.sightings.looks[rows]] * len(mapped) + solution.labels[rows]
     clusters = np.unique(keys, return_inverse=True)[1]
     positions = solution.positions[mapped]

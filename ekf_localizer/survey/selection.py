@@ -122,7 +122,7 @@ def relabel(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:
 
 
 def _pose_misfits(problem: Problem, solution: Solution, looks: Integers, squares: Floats) -> Floats:
-    """Return by how much each look's gate must widen, while odometry alone has placed it."""
+    """Return by how much each look's gate must widen, if odometry alone has placed it so far."""
     is_loose = problem.drive.followed.is_skipped.copy()
     is_loose[problem.drive.sightings.looks[solution.rows]] = False
     best = group_quantiles(looks, np.nan_to_num(squares), len(is_loose), BEST_SHARE)
