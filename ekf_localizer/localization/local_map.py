@@ -44,12 +44,12 @@ class Track:
 
     number: int
     id: int
-    is_reflective: bool
     origin: Floats
     """Where it was first seen; its `Misplacement` is from there."""
     first_seen: float
     last_seen: float
     sightings: int = 1
+    is_reflective: bool = False
 
     @cached_property
     def block(self) -> Misplacement:
@@ -85,9 +85,9 @@ class LocalMap:
             slots, is_new = self._match(view)
             tracks = [None if slot == UNMATCHED else self.tracks[slot] for slot in slots.tolist()]
             self._forget(self._fuse(view, tracks))
-            # Room is short in a crowd, where a far reflector is worth more than a near leg.
-            order = np.lexsort((observations.ranges, ~_are_bright(observations)))
-            newcomers = order[(is_new > is_ignored)[order]][: self._most_tracks - len(self.tracks)]
+            newcomers = np.flatnonzero(is_new > is_ignored)
+            newcomers = newcomers[observations.ranges[newcomers].argsort()]
+            newcomers = newcomers[: self._most_tracks - len(self.tracks)]
             for row, track in zip(newcomers, self._start(view, newcomers), strict=True):
                 tracks[row] = track
             belief.follow_clock(before, self._odometer)
@@ -180,8 +180,10 @@ class LocalMap:
         if not len(rows):
             return []
         belief, seen, now = self.belief, view.observations, self.belief.time
-        ids, places, bright = seen.ids.tolist(), view.points(belief), _are_bright(seen).tolist()
-        tracks = [Track(next(self._numbers), ids[n], bright[n], places[n], now, now) for n in rows]
+        places = zip(rows.tolist(), view.points(belief)[rows], strict=True)
+        tracks = [Track(next(self._numbers), seen.ids.item(n), at, now, now) for n, at in places]
+        for row, track in zip(rows, tracks, strict=True):
+            track.is_reflective = bool(seen.outlines and seen.outlines.reflective[row])
         blocks, size = [track.block for track in tracks], len(belief.state)
         trial = belief.copy()
         trial.state.grow(blocks, np.eye(2 * len(blocks)))
@@ -198,10 +200,6 @@ def point_map(places: Floats, variances: Floats, ids: list[int] | None = None) -
     """Return uncertain points as a map."""
     rows = zip(ids or [0] * len(places), places.tolist(), np.sqrt(variances).tolist(), strict=True)
     return LandmarkMap(Landmark(id_, x, y, std=std) for id_, (x, y), std in rows)
-
-
-def _are_bright(seen: Observations) -> Booleans:
-    return seen.outlines.reflective if seen.outlines else np.zeros(len(seen), bool)
 
 
 def _matched(rows: Integers, tracks: list[Track]) -> Matched:

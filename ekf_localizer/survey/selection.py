@@ -24,6 +24,7 @@ TWIN_SCATTERS = 4.0  # Landmarks closer than this many times their sightings' sc
 SEEN_TOGETHER = 0.1  # unless this share of the rarer one's scans shows both.
 LEAST_HALF_SIZE = 0.04  # m
 NEIGHBOURS = 3
+STRAY_CELL = 0.1  # m
 LEAST_SIGHTINGS = 3
 BEST_SHARE = 0.25  # Of a look's sightings. These are of landmarks, even in a crowd.
 
@@ -65,6 +66,23 @@ def _medians(solution: Solution, values: Floats) -> Floats:
     """Return for each landmark the median of these values of `solution.rows`; 0 if it has none."""
     labels = solution.labels[solution.rows]
     return np.nan_to_num(group_quantiles(labels, values, len(solution.positions), 0.5))
+
+
+def adopt_strays(problem: Problem, solution: Solution) -> Solution:
+    """Make landmarks where bright sightings with none gather. Not all of them are followed."""
+    is_bright = problem.drive.sightings.reflective & ~problem.drive.skipped_sightings
+    rows = np.flatnonzero((solution.labels == UNMATCHED) & is_bright)
+    points = problem.points(solution)[rows]
+    is_clear = cKDTree(solution.positions).query(points)[0] > ECHO_DISTANCE
+    rows, points = rows[is_clear], points[is_clear]
+    cells = np.unique(points // STRAY_CELL @ (1, 1j), return_inverse=True)[1]
+    is_dense = np.bincount(cells)[cells] >= REFLECTOR_SIGHTINGS
+    spots, members = np.unique(cells[is_dense], return_inverse=True)
+    labels = solution.labels.copy()
+    labels[rows[is_dense]] = len(solution.positions) + members
+    positions = np.vstack([solution.positions, group_means(members, points[is_dense], len(spots))])
+    radii = np.append(solution.radii, np.full(len(spots), np.nan))
+    return replace(solution, positions=positions, radii=radii, labels=labels)
 
 
 def merge_twins(problem: Problem, solution: Solution, anchors: Anchors) -> Solution:

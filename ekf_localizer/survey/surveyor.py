@@ -31,6 +31,8 @@ from ekf_localizer.survey.result import (
 )
 from ekf_localizer.survey.selection import (
     LEAST_PRESENCE,
+    PLAIN_PRESENCE,
+    adopt_strays,
     ids_of,
     keep,
     merge_twins,
@@ -43,7 +45,6 @@ from ekf_localizer.survey.shapes import describe, surfaces, with_radii, without_
 from ekf_localizer.survey.upkeep import Found, Upkeep
 
 MOST_ATTEMPTS = 3
-POLISHING_ROUNDS = 2
 STD_DECIMALS = 4
 CONFIRMING = 2.0  # s for which a sighting vouches for the path
 MOST_DOTS = 100_000
@@ -87,8 +88,9 @@ def survey(
         for drive in [drives] if isinstance(drives, Drive) else drives:
             began = path.times[0] if path else drive.looks[0].stamp
             draft = _best_draft(drive, parameters, upkeep, start)
-            for _ in range(POLISHING_ROUNDS):
-                draft = _polished(draft, upkeep.map)
+            # Once the path is good, dawdlers go too: they would bend it, and pass for noise.
+            for plain_presence in (LEAST_PRESENCE, PLAIN_PRESENCE):
+                draft = _polished(draft, upkeep.map, plain_presence)
             leg, points, said = _conclude(draft, upkeep, parameters, began)
             path, notes = path.then(leg) if path else leg, notes + drive.notes + said
             left_out = _sampled(left_out, points)
@@ -158,13 +160,15 @@ def _lag(draft: _Draft, trusted_clock: str) -> float:
     return odometry_lag(belief, {}, trusted_clock).seconds
 
 
-def _polished(draft: _Draft, existing: LandmarkMap) -> _Draft:
+def _polished(draft: _Draft, existing: LandmarkMap, plain_presence: float) -> _Draft:
     """Give every sighting its landmark anew, drop what comes and goes, and refine the rest."""
     problem, solution, anchors = draft[:3]
-    solution = merge_twins(problem, solution, anchors)
+    solution = merge_twins(problem, adopt_strays(problem, solution), anchors)
     solution = relabel(problem, solution, anchors)
-    known = _from_start(existing, draft.start)
-    is_still = presence(problem, solution, describe(problem, solution), known) >= LEAST_PRESENCE
+    known, landmarks = _from_start(existing, draft.start), describe(problem, solution)
+    is_plain = [each.reflective is False and each.id >= len(known) for each in landmarks]
+    least = np.where(is_plain, plain_presence, LEAST_PRESENCE)
+    is_still = presence(problem, solution, landmarks, known) >= least
     solution = with_radii(problem, keep(solution, is_still, anchors), anchors)
     problem, solution = refine(problem, solution, anchors)
     return draft._replace(problem=problem, solution=solution)

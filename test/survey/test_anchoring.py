@@ -68,13 +68,30 @@ def test_a_layout_that_repeats_needs_an_initial_pose():
     assert np.max(site.tree.query(result.landmark_map.positions)[0]) < 0.03
 
 
-def test_reflectors_too_far_apart_to_be_seen_together_are_placed_by_the_walls():
+def two_far_posts(seed):
+    """Return them, the hall that they stand in, and its survey."""
     posts = tuple(Landmark(0, x, y, 0.04, reflective=True) for x, y in ((7.3, -1.6), (-7.5, 0.5)))
-    hall = make_scenario("hall", 1)
+    hall = make_scenario("hall", seed)
     hall = replace(hall, site=replace(hall.site, unmapped=posts), duration=28.0)
     poor = Odometer(rate=20.0, speed_noise=0.03, steering_noise=0.01)
     scenario = replace(hall, odometer=poor).with_lidar(rate=5.0, range_max=6.0)
     result = survey_readings(scenario.readings(), from_true_start(hall), hall.landmark_map, True)
+    return posts, hall, result
+
+
+def test_people_who_dawdle_neither_bend_the_map_nor_pass_for_noise():
+    posts, _, result = two_far_posts(5)
+    assert LandmarkMap(posts).tree.query(result.landmark_map.positions)[0].max() < 0.02
+    assert not result.notes
+
+
+def test_a_reflector_that_is_seen_too_fitfully_to_be_followed_is_mapped():
+    posts, _, result = two_far_posts(3)
+    assert result.landmark_map.tree.query(LandmarkMap(posts).positions)[0].max() < 0.04
+
+
+def test_reflectors_too_far_apart_to_be_seen_together_are_placed_by_the_walls():
+    posts, hall, result = two_far_posts(1)
     errors = LandmarkMap(posts).tree.query(result.landmark_map.positions)[0]
     assert errors == pytest.approx([0, 0], abs=0.02)
     assert (result.landmark_map.walls, result.notes) == (hall.landmark_map.walls, [])
