@@ -11,7 +11,7 @@ from ekf_localizer.localization.correction import Matched, correct, forget, see
 from ekf_localizer.localization.layout import POSE, Misplacement
 from ekf_localizer.localization.priors import learn_map_error, widen_motion_priors
 from ekf_localizer.localization.results import ScanResult
-from ekf_localizer.localization.view import View, insist_on_ids, look, match, note_outcome
+from ekf_localizer.localization.view import View, insist_on, look, match, named_nearby, note_outcome
 from ekf_localizer.localization.wall_correction import WallMap, clear_of, correct_by_walls
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
@@ -44,7 +44,8 @@ def fuse(
         matches, coarseness = match(belief, view, known, doubt, belief.map_error.variance)
         strays = matches.tolist().count(UNMATCHED)
         if strays and len(matches) - strays < max(OUTVOTING, strays):
-            matches = insist_on_ids(belief, view, known, doubt, matches)
+            # It may well be the pose that is too sure of itself.
+            matches = insist_on(named_nearby(belief, view, known), matches)
         nis = _correct(belief, view, matches, known)
         note_outcome(belief, observations.sensor, matches, coarseness)
     else:

@@ -22,13 +22,14 @@ from ekf_localizer.localization.layout import POSE, Distortion, Misplacement
 from ekf_localizer.localization.prediction import predict
 from ekf_localizer.localization.view import (
     View,
-    insist_on_ids,
+    insist_on,
     look,
     match,
     note_outcome,
     sighting_variances,
 )
 from ekf_localizer.measurements.joint import GATE
+from ekf_localizer.measurements.posts import named_landmarks
 from ekf_localizer.motion.odometer import Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import NO_ID, UNMATCHED, Observations
@@ -122,8 +123,7 @@ class LocalMap:
         ids = [NO_ID - 1 if track.id == NO_ID else track.id for track in self.tracks]
         known = point_map(places, variances, ids)
         slots, coarseness = match(self.belief, view, known, covariance)
-        slots = insist_on_ids(self.belief, view, known, covariance, slots)
-        is_nameless = seen.ids == NO_ID
+        slots, is_nameless = insist_on(named_landmarks(seen, known), slots), seen.ids == NO_ID
         slots[~is_nameless & (known.ids[slots] != seen.ids)] = UNMATCHED
         note_outcome(self.belief, seen.sensor, slots, coarseness)
         # A second track on one landmark would make every later match ambiguous.

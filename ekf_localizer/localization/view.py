@@ -7,7 +7,7 @@ import numpy as np
 from ekf_localizer.arrays import Ends, Floats, Integers, Motion
 from ekf_localizer.landmarks.map import LandmarkMap
 from ekf_localizer.localization.belief import Belief
-from ekf_localizer.localization.layout import SensorBlock
+from ekf_localizer.localization.layout import POSE, SensorBlock
 from ekf_localizer.localization.movement import Move, is_parked
 from ekf_localizer.localization.prediction import allow_clock_step, predict
 from ekf_localizer.localization.sensor import DISTORTION, HABIT, SensorValues
@@ -155,21 +155,23 @@ def match(
     return matches, coarseness
 
 
-def insist_on_ids(
-    belief: Belief, view: View, known: LandmarkMap, pose_covariance: Floats, matches: Integers
-) -> Integers:
-    """Return the matches, and beyond the gate those whose ids are not so far off as to be misread.
-
-    Where few are in view, it may well be the pose that is too sure of itself.
-    """
+def named_nearby(belief: Belief, view: View, known: LandmarkMap) -> Integers:
+    """Return the landmark that each observation names, unless it is so far off as to be misread."""
     named, ranges = posts.named_landmarks(view.ranged, known), view.ranged.ranges
-    if not ((named > UNMATCHED) & (matches == UNMATCHED)).any():
-        return matches
-    east, north, turn = pose_covariance.diagonal().tolist()
+    if max(named.tolist()) == UNMATCHED:
+        return named
+    east, north, turn = belief.state.covariance_of(POSE).diagonal().tolist()
     doubt = np.sqrt(east + north + turn * ranges**2 + known.variances[named])
     gaps = np.hypot(*(view.points(belief) - known.positions[named]).T)
     is_near = gaps < FAR_FROM_ID + FAR_FROM_ID_PER_METRE * ranges + 3 * doubt
-    landmarks = np.where((named > UNMATCHED) & is_near, named, matches).tolist()
+    return np.where(is_near, named, UNMATCHED)
+
+
+def insist_on(named: Integers, matches: Integers) -> Integers:
+    """Return the matches with the `named` ones too, even where they lie outside the gate."""
+    if max(named.tolist()) == UNMATCHED:
+        return matches
+    landmarks = np.where(named > UNMATCHED, named, matches).tolist()
     # Two that are taken for one landmark cannot both be right.
     return np.array([it if landmarks.count(it) == 1 else UNMATCHED for it in landmarks])
 
