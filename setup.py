@@ -33,7 +33,7 @@ def compiled_modules() -> list[Extension]:
     sources = [path.with_suffix(".py") for path in sorted(Path(NAME).rglob("*.pxd"))]
     compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc").split()[0]
     if os.name == "posix" and not shutil.which(compiler):
-        raise SystemExit(
+        raise FileNotFoundError(  # colcon would swallow the message of a SystemExit.
             f"{NAME} needs the C compiler {compiler}: sudo apt install gcc python3-dev"
         )
     # Ubuntu's Python asks only for -O2, which vectorizes few loops.
