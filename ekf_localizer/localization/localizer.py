@@ -183,7 +183,7 @@ class Localizer:
             return Statistics(*rates, {}, [], notes)
         faults, timeline = self._supervisor.map_faults, self._supervisor.timeline
         belief, gyro = timeline.belief, timeline.odometer.gyro
-        is_faulty = timeline.is_gyro_reversed() or is_gyro_faulty(belief.state)
+        is_faulty = timeline.gyro_watch.is_reversed or is_gyro_faulty(belief.state)
         gyro_fault = FAULTY_GYRO if is_faulty else ""
         return Statistics(
             *rates,

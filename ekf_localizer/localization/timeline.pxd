@@ -26,7 +26,7 @@ cdef class Timeline:
     cdef dict _ages
     cdef list _events
     cdef index _applied
-    cdef double _gyro_agreement
+    cdef readonly object gyro_watch
 
     cdef Belief _latest(self)
     cdef double _covered_until(self, Belief belief) except? -1

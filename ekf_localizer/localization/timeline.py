@@ -18,6 +18,7 @@ from ekf_localizer.localization.prediction import LONGEST_STEP, predict
 from ekf_localizer.localization.results import REPEATED_SCAN, Age, ScanResult
 from ekf_localizer.localization.sensor import LARGEST_LATENCY, LONGEST_SWEEP
 from ekf_localizer.localization.wall_correction import WallMap
+from ekf_localizer.motion.gyro import Watch
 from ekf_localizer.motion.odometer import LONGEST_PERIOD, Odometer
 from ekf_localizer.parameters.definitions import Parameters
 from ekf_localizer.readings import Gyro, Observations, Odometry
@@ -26,7 +27,6 @@ WINDOW = 1.0  # s: how far a stamp may lie behind the newest odometry
 HISTORY = WINDOW + LARGEST_LATENCY
 SLOWING = 0.002  # s by which a sensor's messages may come later with each one
 SAME_TIME = 1e-6  # s
-PLAIN_TURNING = 0.05  # rad/s; more than any bias
 MOST_WAITING = 200  # scans
 
 
@@ -58,7 +58,7 @@ class Timeline:
         self._origin = Belief(parameters, self.now, self.odometer.totals(self.now))
         self._ages: dict[str, Age] = {}
         self._events: list[_Event] = []
-        self._applied, self._gyro_agreement = 0, 0.0
+        self._applied, self.gyro_watch = 0, Watch()
         self._forecast: Forecast | None = None
 
     @property
@@ -91,10 +91,11 @@ class Timeline:
         if abs(gyro.stamp - self.now) > WINDOW:
             self.dropped["gyro far from odometry's time"] += 1
             return
-        by_wheels = self.odometer.steady_second(gyro.stamp).motion[2]
-        if min(abs(by_wheels), abs(gyro.yaw_rate)) > PLAIN_TURNING:
-            self._gyro_agreement += math.copysign(1.0, by_wheels * gyro.yaw_rate)
-        if self.is_gyro_reversed():  # No Gaussian prior on its scale allows for that.
+        self.gyro_watch.add(gyro.yaw_rate, self.odometer.steady_second(gyro.stamp).motion[2])
+        if self.gyro_watch.is_stuck:
+            self.dropped["stuck gyro"] += 1
+            return
+        if self.gyro_watch.is_reversed:
             if self.odometer.gyro is not None:
                 self.odometer.gyro, self._forecast = None, None
                 self._rewind(0)  # Take back what it has taught in the turn that showed it.
@@ -102,10 +103,6 @@ class Timeline:
         self.odometer.gyro = self.odometer.gyro or Odometer()
         if not self.odometer.gyro.add(Odometry(gyro.stamp, 0.0, gyro.yaw_rate)):
             self.dropped["repeated gyro"] += 1
-
-    def is_gyro_reversed(self) -> bool:
-        """Tell whether it has mostly turned against the wheels."""
-        return self._gyro_agreement < 0
 
     def add_observations(self, observations: Observations) -> None:
         stamp, sensor = observations.stamp, observations.sensor

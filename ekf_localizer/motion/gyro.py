@@ -5,6 +5,7 @@ For a reported turn θ in a time t, read `latency` later: turn = scale · θ + b
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,28 @@ NOISE = 0.004  # rad/√s and rad/√rad
 GRIP_NOISE = 0.1  # of the yaw rate, by which the wheels' grip makes theirs differ for a while
 LARGEST_LATENCY = 0.25  # s
 SWERVE = 2.0  # rad/s² by which the rate may have changed since the last reading
+PLAIN_TURNING = 0.05  # rad/s; more than any bias
+
+
+class Watch:
+    """Notices the faults of a gyro that no Gaussian allows for, by comparing it with the wheels."""
+
+    def __init__(self) -> None:
+        self.is_stuck = False
+        """Whether it has repeated one rate, as when frozen or saturated, while theirs changed."""
+        self._rate = self._wheels_then = self._agreement = 0.0
+
+    def add(self, rate: float, by_wheels: float) -> None:
+        if rate != self._rate or not rate:  # Zero may be true, with wheels that spin.
+            self._rate, self._wheels_then, self.is_stuck = rate, by_wheels, False
+        self.is_stuck |= abs(by_wheels - self._wheels_then) > PLAIN_TURNING
+        if min(abs(by_wheels), abs(rate)) > PLAIN_TURNING and not self.is_stuck:
+            self._agreement += math.copysign(1.0, by_wheels * rate)
+
+    @property
+    def is_reversed(self) -> bool:
+        """Whether it has mostly turned against them."""
+        return self._agreement < 0
 
 
 class Turn(NamedTuple):

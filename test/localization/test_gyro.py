@@ -69,6 +69,23 @@ def test_a_bad_one_leaves_good_wheels_as_good(gyro):
     assert run.coverage() > 0.85
 
 
+@pytest.mark.parametrize("fault", ["frozen", "saturated"])
+def test_one_that_repeats_a_rate_is_left_out_meanwhile(fault):
+    rates = []
+
+    def repeating(rate, random):
+        is_frozen = fault == "frozen" and len(rates) > 500
+        rates.append(rates[-1] if is_frozen else cheap(rate, random))
+        return rates[-1] if fault == "frozen" else min(max(rates[-1], -0.2), 0.2)
+
+    run, wheels = drive(repeating, is_skidding=False), drive(is_skidding=False)
+    seeing = (run.times > 2) & (run.times < 14)
+    assert run.localizer.dropped["stuck gyro"] > 100
+    assert np.abs(run.yaw_errors[seeing]).max() < np.abs(wheels.yaw_errors[seeing]).max() + 0.005
+    assert run.rmse() < 1.5 * wheels.rmse()
+    assert not drive(cheap).localizer.dropped["stuck gyro"]
+
+
 def test_one_of_the_wrong_sign_is_named():
     run = drive(lambda rate, random: -cheap(rate, random), is_skidding=False)
     assert run.localizer.statistics().gyro_fault == FAULTY_GYRO
